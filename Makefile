@@ -1,0 +1,45 @@
+# Every target sets up what it needs inside .venv. Only Python 3.11+, Rust and make are assumed.
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+export PYO3_PYTHON := $(abspath $(BIN)/python)
+
+.PHONY: demo test lint bench dist develop clean
+
+demo: develop
+	$(BIN)/eluder demo
+
+test: develop $(VENV)/.group-test
+	cargo test --locked -p eluder-core
+	$(BIN)/pytest
+
+lint: develop $(VENV)/.group-lint
+	cargo fmt --all --check
+	cargo clippy --locked --all-targets -- -D warnings
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	$(BIN)/python -m mypy.stubtest eluder._native
+
+# These variables pin OpenBLAS to an older kernel, which would slow the baselines.
+bench: develop $(VENV)/.group-bench
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/pytest benches -q $(ARGS)
+
+dist: $(VENV)/.ready
+	$(BIN)/maturin build --release --out dist
+	$(BIN)/maturin sdist --out dist
+
+develop: $(VENV)/.ready
+	VIRTUAL_ENV=$(abspath $(VENV)) $(BIN)/maturin develop --release --extras demo --quiet
+
+$(VENV)/.ready: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --upgrade "pip>=25.1" "maturin>=1.9,<2"
+	touch $@
+
+$(VENV)/.group-%: $(VENV)/.ready
+	$(BIN)/python -m pip install --quiet --group $*
+	touch $@
+
+clean:
+	rm -rf $(VENV) target dist python/eluder/_native*.so

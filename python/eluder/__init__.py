@@ -1,0 +1,25 @@
+"""Fast, exact bandits whose actions share structure."""
+
+from eluder import _native, environments, protocols
+from eluder.linear import OFUL, EllipsoidUCB, LinGreedy, LinTS, LinUCB
+from eluder.per_arm import PerArm
+from eluder.results import SimulationResult
+from eluder.simulation import simulate
+
+__version__: str = _native.VERSION
+SIMD: str = _native.SIMD
+"""The instruction set in use: "avx512", "avx2", "neon" or "portable"."""
+
+__all__ = [
+    "OFUL",
+    "SIMD",
+    "EllipsoidUCB",
+    "LinGreedy",
+    "LinTS",
+    "LinUCB",
+    "PerArm",
+    "SimulationResult",
+    "environments",
+    "protocols",
+    "simulate",
+]

@@ -1,0 +1,159 @@
+"""Checks that policies suit an environment, and puts both in the form that the run loop takes."""
+
+from __future__ import annotations
+
+import copy
+import reprlib
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+from eluder import _native
+from eluder.environments import BuiltIn
+from eluder.protocols import Environment, Episode, Kind
+
+_DIMENSIONS: dict[Kind, int] = {"feature": 2, "arm": 1, "index": 0}
+"""The dimensions of what each kind of policy sees, with the kind that sees most first."""
+
+
+class Arena:
+    """An environment, checked."""
+
+    def __init__(self, environment: Environment) -> None:
+        if not all(hasattr(environment, member) for member in ("kinds", "choices", "start")):
+            raise TypeError(
+                "environment must have kinds, choices and start, as in eluder.protocols."
+                f"Environment, got {reprlib.repr(environment)}"
+            )
+        self._environment = environment
+        self.kinds = [kind for kind in _DIMENSIONS if kind in list(environment.kinds)]
+        if not self.kinds:
+            raise ValueError(f"kinds must list some of {[*_DIMENSIONS]}, got {environment.kinds!r}")
+        self.choices = environment.choices
+        if (self.choices is None and self.kinds != ["feature"]) or self._count == 0:
+            raise ValueError(f"choices must list what {self.kinds[-1]} policies may choose")
+        arms = self.choices if self.kinds[0] == "arm" else None
+        self._numbers = {arm: number for number, arm in enumerate(arms or ())}
+        self.is_native = isinstance(environment, BuiltIn) and not _overrides(environment, "start")
+
+    @property
+    def _count(self) -> int | None:
+        return None if self.choices is None else len(self.choices)
+
+    def world(self) -> Any:
+        """Return the environment as the run loop takes it."""
+        if self.is_native:
+            return self._environment
+        return self._start, _DIMENSIONS[self.kinds[0]], self._count
+
+    def _start(self, seed: int) -> Episode:
+        episode = self._environment.start(seed)
+        return _NumberedEpisode(episode, list(self._numbers)) if self._numbers else episode
+
+    def admit(self, name: str, policy: Any) -> tuple[Any, bool]:
+        """Return a policy as the run loop takes it, and whether it runs in Rust."""
+        if isinstance(policy, _native.FeatureBase | _native.ArmBase):
+            self._check_fit(name, policy)
+            if _overrides(policy, "select") or _overrides(policy, "update"):
+                return self._foreign(name, lambda seed: _reseeded(policy, seed)), False
+            if isinstance(policy, _native.ArmBase):
+                return (policy, [self._numbers[arm] for arm in policy.arms]), True
+            return policy, True
+        if not callable(policy):
+            raise TypeError(
+                f"policies[{name!r}] must be an eluder policy, or a function that makes a policy "
+                f"from a seed, got {reprlib.repr(policy)}"
+            )
+        return self._foreign(name, policy), False
+
+    def _check_kind(self, name: str, kind: Kind) -> None:
+        if kind not in self.kinds:
+            hint = ": wrap it in PerArm" if (kind, self.kinds[0]) == ("feature", "arm") else ""
+            raise TypeError(
+                f"policies[{name!r}] is of kind {kind!r}, but the environment serves "
+                f"{self.kinds}{hint}"
+            )
+
+    def _check_fit(self, name: str, policy: _native.FeatureBase | _native.ArmBase[Any]) -> None:
+        self._check_kind(name, "arm" if isinstance(policy, _native.ArmBase) else "feature")
+        place = f"policies[{name!r}]"
+        if isinstance(policy, _native.ArmBase):
+            for arm in policy.arms:
+                self.number(arm, f"each arm of {place}")
+        dim = getattr(self._environment, "dim", policy.dim)
+        if policy.dim != dim:
+            raise ValueError(f"the dim of {place} must be {dim}, got {policy.dim}")
+        columns = getattr(self._environment, "columns", None)
+        if columns and policy.columns and tuple(columns) != policy.columns:
+            raise ValueError(
+                f"the columns of {place} must be the environment's, in order: "
+                f"{reprlib.repr(columns)}, got {reprlib.repr(policy.columns)}"
+            )
+
+    def number(self, arm: Hashable, place: str) -> int:
+        """Return the position of an arm among the environment's choices."""
+        if not isinstance(arm, Hashable) or arm not in self._numbers:
+            arms = reprlib.repr(self.choices)
+            raise ValueError(f"{place} must be one of the environment's {arms}, got {arm!r}")
+        return self._numbers[arm]
+
+    def _foreign(self, name: str, factory: Callable[[int], Any]) -> Any:
+        def start(seed: int) -> _Player:
+            policy = factory(seed)
+            if not (hasattr(policy, "select") and hasattr(policy, "update")):
+                raise TypeError(
+                    f"policies[{name!r}] must make an object with select and update, "
+                    f"got {reprlib.repr(policy)}"
+                )
+            kind = getattr(policy, "kind", self.kinds[0])
+            self._check_kind(name, kind)
+            return _Player(policy, kind, self)
+
+        return start, self.is_native and self.kinds[0] == "feature" and self.choices is not None
+
+
+class _Player:
+    """A policy of any kind, with choices by number."""
+
+    def __init__(self, policy: Any, kind: Kind, arena: Arena) -> None:
+        self._policy, self._kind, self._arena = policy, kind, arena
+        self._arm: Hashable = None
+
+    def choose(self, seen: Any) -> Any:
+        if self._kind == "index":
+            return self._policy.select()
+        seen.flags.writeable = False
+        if self._kind == "feature":
+            return self._policy.select(seen)
+        self._arm = self._policy.select(seen)
+        return self._arena.number(self._arm, "the policy's choice")
+
+    def learn(self, seen: Any, choice: int, reward: float) -> None:
+        if self._kind == "arm":
+            self._policy.update(self._arm, seen, reward)
+        else:
+            self._policy.update(seen[choice] if self._kind == "feature" else choice, reward)
+
+
+class _NumberedEpisode:
+    """An episode whose choices are the numbers of its arms."""
+
+    def __init__(self, episode: Episode, arms: Sequence[Hashable]) -> None:
+        self._episode, self._arms = episode, arms
+
+    def observe(self) -> Any:
+        return self._episode.observe()
+
+    def play(self, choice: int, /) -> tuple[float, float]:
+        return self._episode.play(self._arms[choice])
+
+
+def _overrides(instance: object, method: str) -> bool:
+    """Return whether a user's subclass replaces a method, which Rust would then not call."""
+    owner = next(kind for kind in type(instance).__mro__ if method in vars(kind))
+    return method in getattr(instance, "__dict__", ()) or not owner.__module__.startswith("eluder.")
+
+
+def _reseeded(template: Any, seed: int) -> Any:
+    policy = copy.deepcopy(template)
+    policy._reseed(seed)
+    return policy

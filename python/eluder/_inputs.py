@@ -1,0 +1,169 @@
+"""Turns whatever callers pass into what the native code reads in place.
+
+Contiguous float arrays never come here.
+"""
+
+from __future__ import annotations
+
+import math
+import numbers
+import reprlib
+from collections.abc import Hashable, Iterable, Mapping, Sized
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eluder import _native
+
+_NUMERIC = "biuf"
+
+
+def as_floats(value: Any, name: str) -> tuple[NDArray[Any], list[str] | None]:
+    """Return a C-contiguous float array, and the names of its columns if it has them."""
+    if hasattr(value, "columns"):
+        return _from_frame(value, name)
+    array = _as_array(value, name)
+    if array.dtype.kind not in _NUMERIC:
+        array = _from_objects(array if array.dtype.kind in "Mm" else np.array(value, object), name)
+    single = array.dtype == np.float32
+    with np.errstate(over="ignore"):  # a long double that overflows is refused later, as infinite
+        floats = np.require(array, np.float32 if single else np.float64, "CAE")
+    # A row of a pandas frame is a series whose index holds the column names.
+    is_row = name in {"action", "context", "theta"} and hasattr(value, "iloc")
+    return floats, _names(value.index, name) if is_row else None
+
+
+def as_available(value: Any) -> NDArray[Any]:
+    """Return a contiguous mask, or a vector of int64 row numbers."""
+    array = _as_array(list(value) if isinstance(value, set | frozenset) else value, "available")
+    if array.dtype.kind == "b":
+        return np.require(array, requirements="CAE")
+    if array.dtype.kind not in "iu" and array.size:
+        raise TypeError(f"available must hold bools or row numbers, got {reprlib.repr(value)}")
+    if array.ndim != 1:
+        raise ValueError(f"the shape of available must be (rows,), got {array.shape}")
+    return array.astype(np.int64)
+
+
+def as_labels(value: Any, name: str, most: int = _native.MAX_ROWS) -> list[Hashable]:
+    """Return the items of a collection of labels."""
+    if isinstance(value, str | bytes) or not isinstance(value, Iterable):
+        raise TypeError(f"{name} must be a list of labels, got {reprlib.repr(value)}")
+    if hasattr(value, "columns") or getattr(value, "ndim", 1) == 0:
+        raise ValueError(f"the shape of {name} must be (rows,), got {np.shape(value)}")
+    if isinstance(value, Sized) and len(value) > most:
+        raise ValueError(f"the length of {name} must be at most {most}, got {len(value)}")
+    if hasattr(value, "tolist") and getattr(getattr(value, "dtype", None), "kind", "M") not in "Mm":
+        return list(value.tolist())
+    items = list(islice(value, most + 1))
+    if len(items) > most:
+        raise ValueError(f"the length of {name} must be at most {most}, got more")
+    return items
+
+
+def as_count(value: Any, name: str, least: int, most: int) -> int:
+    """Return an integer argument that lies in a range."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be an integer, got {reprlib.repr(value)}")
+    if not least <= int(value) <= most:
+        raise ValueError(f"{name} must be from {least} to {most}, got {reprlib.repr(value)}")
+    return int(value)
+
+
+def as_flag(value: Any, name: str) -> bool:
+    """Return a bool argument."""
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, got {reprlib.repr(value)}")
+    return bool(value)
+
+
+def _as_array(value: Any, name: str) -> NDArray[Any]:
+    if isinstance(value, Mapping | str | bytes) or value is None:
+        raise TypeError(f"{name} must be an array of numbers, got {reprlib.repr(value)}")
+    if hasattr(value, "toarray"):
+        raise TypeError(f"{name} must be dense, got a sparse matrix: call its toarray method")
+    if isinstance(value, np.ndarray) and hasattr(value, "mask") and np.ma.is_masked(value):
+        place = np.argwhere(np.ma.getmaskarray(value))[0].tolist()
+        raise ValueError(f"{name}{place} must be a number, got a masked value")
+    _check_size(_claimed_shape(value), name)
+    try:
+        return np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} must be rectangular: {error}") from None
+
+
+def _claimed_shape(value: Any, depth: int = 4) -> tuple[int, ...]:
+    """Return the shape that an array, or nested lists, would have, without building it."""
+    if isinstance(value, list | tuple | range) and value and depth:
+        return (len(value), *_claimed_shape(value[0], depth - 1))
+    return tuple(getattr(value, "shape", ()))
+
+
+def _check_size(shape: tuple[int, ...], name: str) -> None:
+    if math.prod(shape) > _native.MAX_VALUES:
+        raise ValueError(
+            f"{name} must be at most 2**30 values unless it is C-contiguous float64 or float32, "
+            f"got shape {shape}"
+        )
+
+
+def _from_objects(array: NDArray[Any], name: str) -> NDArray[np.float64]:
+    """Convert items one by one, as NumPy would parse text and take None for NaN."""
+    floats = np.empty(array.shape)
+    for place, item in np.ndenumerate(array):
+        where = f"{name}{list(place)}" if place else name
+        is_real = isinstance(item, numbers.Real) or not isinstance(item, numbers.Complex)
+        is_number = isinstance(item, numbers.Number | np.bool_)
+        if not (is_number and is_real) or isinstance(item, np.timedelta64):
+            raise TypeError(f"{where} must be a real number, got {reprlib.repr(item)}")
+        try:
+            floats[place] = item
+        except OverflowError:
+            raise ValueError(f"{where} must be finite, got {reprlib.repr(item)}") from None
+    return floats
+
+
+def _from_frame(value: Any, name: str) -> tuple[NDArray[Any], list[str] | None]:
+    import narwhals.stable.v2 as nw
+
+    frame = nw.from_native(value, pass_through=True)
+    if not isinstance(frame, nw.DataFrame):
+        raise TypeError(f"{name} must be an array or an eager frame, got {type(value).__name__}")
+    _check_size(frame.shape, name)
+    for column, dtype in frame.schema.items():
+        if not (dtype.is_numeric() or dtype in (nw.Boolean, nw.Object)):
+            raise TypeError(f"column {column!r} of {name} must be numeric, got {dtype}")
+    array = frame.to_numpy(copy=False)
+    if array.dtype.kind not in _NUMERIC:
+        array = np.column_stack([_from_column(column, name) for column in frame.iter_columns()])
+    floats = np.require(array, np.float64, "CAE")
+    finite = np.isfinite(floats)
+    if not finite.all():
+        row, position = np.argwhere(~finite)[0]
+        place = f"row {row} of column {frame.columns[position]!r} of {name}"
+        raise ValueError(f"{place} must be finite, got {floats[row, position]}")
+    return floats, _names(frame.columns, name)
+
+
+def _from_column(column: Any, name: str) -> NDArray[Any]:
+    missing = column.is_null()
+    if missing.any():
+        place = f"row {missing.arg_true()[0]} of column {column.name!r} of {name}"
+        raise ValueError(f"{place} must be finite, got a missing value")
+    array: NDArray[Any] = column.to_numpy()
+    if array.dtype.kind in _NUMERIC:
+        return array
+    return _from_objects(array, f"{name}[{column.name!r}]")
+
+
+def _names(labels: Iterable[Any], name: str) -> list[str] | None:
+    """Return column labels as names, unless none of them is text."""
+    labels = list(labels)
+    if not any(isinstance(label, str) for label in labels):
+        return None
+    names = [str(label) for label in labels]
+    if len(set(names)) < len(names):
+        raise ValueError(f"the columns of {name} must be distinct, got {reprlib.repr(names)}")
+    return names

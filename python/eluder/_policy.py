@@ -1,0 +1,41 @@
+"""What the Python side of every policy has in common."""
+
+from __future__ import annotations
+
+import copy
+import reprlib
+from typing import Any, Self
+
+
+class Described:
+    """Prints an object as the call that made it."""
+
+    _arguments: tuple[object, ...] = ()
+    _settings: dict[str, object]
+
+    def _describe(self, *arguments: object, **settings: object) -> None:
+        self._arguments, self._settings = arguments, settings
+
+    def __repr__(self) -> str:
+        brief = reprlib.Repr()
+        brief.maxother = 120
+        parts = [brief.repr(argument) for argument in self._arguments]
+        settings = getattr(self, "_settings", {}).items()
+        parts += [f"{name}={brief.repr(value)}" for name, value in settings]
+        return f"{type(self).__name__}({', '.join(parts)})"
+
+
+class Copyable(Described):
+    """Copies the native state, generator included, along with any Python attributes."""
+
+    def __copy__(self) -> Self:
+        twin: Any = type(self).__new__(type(self))
+        twin._copy_from(self)
+        twin.__dict__.update(self.__dict__)
+        copied: Self = twin
+        return copied
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = self.__copy__()
+        twin.__dict__.update(copy.deepcopy(self.__dict__, memo))
+        return twin

@@ -1,0 +1,133 @@
+"""Problems to try policies on. All of them run in Rust."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from eluder import _inputs, _native
+from eluder._policy import Described
+from eluder.protocols import Episode, Kind
+
+__all__ = ["Classification", "Linear", "RandomLinear"]
+
+
+class BuiltIn(Described, _native.EnvironmentBase):
+    """An environment that `simulate` runs without leaving Rust.
+
+    Attributes:
+        kinds: The kinds of policy that it serves.
+        choices: The arms; `range(K)` for K fixed actions; None if the actions change.
+        dim: The number of features.
+        columns: The names of the features, if they have any.
+    """
+
+    kinds: tuple[Kind, ...]
+    choices: Sequence[Hashable] | None
+    dim: int
+    columns: tuple[str, ...] | None = None
+
+    def start(self, seed: int, /) -> Episode:
+        """Return one run, to step through by hand."""
+        return self._start(seed)
+
+
+class Linear(BuiltIn):
+    """Fixed actions, each paying its product with theta plus Gaussian noise.
+
+    Args:
+        actions: The features, of shape (K, d). They are copied.
+        theta: The true coefficients, of shape (d,).
+        noise_sd: The standard deviation of the noise.
+    """
+
+    def __init__(self, actions: ArrayLike, theta: ArrayLike, noise_sd: float = 1.0) -> None:
+        count, self.dim, self.columns = _native.init_linear(self, actions, theta, noise_sd)
+        self.kinds, self.choices = ("feature", "index"), range(count)
+        self._describe(n_actions=count, dim=self.dim, noise_sd=noise_sd)
+
+
+class RandomLinear(BuiltIn):
+    """A new linear problem for every run, with theta and the actions uniform on spheres.
+
+    Args:
+        n_actions: The number of actions, each of unit length.
+        dim: The number of features.
+        noise_sd: The standard deviation of the Gaussian noise.
+        theta_norm: The length of theta.
+        fresh: Whether the actions are drawn again in every round.
+    """
+
+    def __init__(
+        self,
+        n_actions: int,
+        dim: int,
+        *,
+        noise_sd: float = 1.0,
+        theta_norm: float = 1.0,
+        fresh: bool = False,
+    ) -> None:
+        fresh = _inputs.as_flag(fresh, "fresh")
+        _native.init_random_linear(self, n_actions, dim, theta_norm, noise_sd, fresh)
+        self.kinds = ("feature",) if fresh else ("feature", "index")
+        self.choices, self.dim = None if fresh else range(n_actions), dim
+        self._describe(n_actions, dim, noise_sd=noise_sd, theta_norm=theta_norm, fresh=fresh)
+
+
+class Classification(BuiltIn):
+    """Labelled data as a per-arm bandit: the arms are the labels, and the right one pays 1.
+
+    Regret counts mistakes. Every run takes the rows in its own random order, and starts another
+    pass, reshuffled, if the horizon is longer than the data.
+
+    Args:
+        features: The contexts, of shape (N, d). They are copied.
+        labels: N hashable labels.
+    """
+
+    choices: Sequence[Hashable]
+
+    def __init__(self, features: ArrayLike, labels: Iterable[Hashable]) -> None:
+        items = _inputs.as_labels(labels, "labels")
+        try:
+            distinct: list[Any] = list(dict.fromkeys(items))
+        except TypeError as error:
+            raise TypeError(f"labels must be a flat list of hashable labels: {error}") from None
+        for label in distinct:
+            if label is None or (label == label) not in (True, np.True_):
+                raise ValueError(f"labels[{items.index(label)}] must be a label, got {label!r}")
+        with contextlib.suppress(TypeError):  # labels of mixed types stay in order of appearance
+            distinct = sorted(distinct)
+        self._numbers = {label: number for number, label in enumerate(distinct)}
+        numbers = [self._numbers[label] for label in items]
+        self.dim, self.columns = _native.init_classification(self, features, numbers)
+        self.kinds, self.choices = ("arm",), tuple(distinct)
+        self._describe(rows=len(items), dim=self.dim, arms=distinct)
+
+    @property
+    def arms(self) -> list[Hashable]:
+        """The distinct labels, sorted if they can be: what to give `PerArm`."""
+        return list(self.choices)
+
+    def start(self, seed: int, /) -> Episode:
+        """Return one run, to step through by hand."""
+        return _Labelled(self._start(seed), self._numbers)
+
+
+class _Labelled:
+    """A native run whose choices are arms and not their numbers."""
+
+    def __init__(self, episode: _native.EpisodeBase, numbers: dict[Hashable, int]) -> None:
+        self._episode, self._numbers = episode, numbers
+
+    def observe(self) -> NDArray[np.float64] | None:
+        return self._episode.observe()
+
+    def play(self, choice: Hashable, /) -> tuple[float, float]:
+        if choice not in self._numbers:
+            raise ValueError(f"choice must be one of the arms, got {choice!r}")
+        return self._episode.play(self._numbers[choice])

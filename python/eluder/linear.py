@@ -1,0 +1,134 @@
+"""Policies for rewards that are linear in the action's features.
+
+All of them keep V = ridge·I + Σ w·xxᵀ and theta = V⁻¹ Σ w·y·x, and call sqrt(xᵀV⁻¹x) the width
+of x. An update costs O(d²). The methods are native: `select` and `update` cost no Python frame.
+"""
+
+from __future__ import annotations
+
+from numpy.typing import ArrayLike
+
+from eluder import _native
+from eluder._policy import Copyable
+
+
+class LinUCB(Copyable, _native.FeatureBase):
+    """Play the action with the highest mean + alpha·width. A decision costs at most O(K·d²).
+
+    Args:
+        dim: The number of features.
+        alpha: The weight of exploration. It is in the reward's units, so it must be scaled with
+            them: 1 suits rewards between 0 and 1. `LinTS` needs no such tuning.
+        ridge: The prior precision, in units of the noise variance.
+        seed: Unused, as the rule is deterministic.
+    """
+
+    def __init__(
+        self, dim: int, *, alpha: float = 1.0, ridge: float = 1.0, seed: int | None = None
+    ) -> None:
+        _native.init_lin_ucb(self, dim, alpha, ridge, seed)
+        self._describe(dim, alpha=alpha, ridge=ridge)
+
+
+class OFUL(Copyable, _native.FeatureBase):
+    """LinUCB with a radius that provably covers theta. A decision costs at most O(K·d²).
+
+    The multiplier of the width is
+
+        noise_sd·sqrt(ln det V − d·ln ridge + 2·ln(1/delta)) + sqrt(ridge)·theta_bound
+
+    and the ellipsoid of that radius holds the true theta in all rounds at once with probability
+    at least 1 − delta (Abbasi-Yadkori, Pál and Szepesvári, 2011).
+
+    Args:
+        dim: The number of features.
+        noise_sd: The sub-Gaussian constant of the noise.
+        theta_bound: A bound on the Euclidean norm of theta.
+        delta: The chance that the ellipsoid ever misses.
+        ridge: The prior precision, in units of the noise variance.
+        seed: Unused, as the rule is deterministic.
+    """
+
+    def __init__(
+        self,
+        dim: int,
+        *,
+        noise_sd: float = 1.0,
+        theta_bound: float = 1.0,
+        delta: float = 0.01,
+        ridge: float = 1.0,
+        seed: int | None = None,
+    ) -> None:
+        _native.init_oful(self, dim, noise_sd, theta_bound, delta, ridge, seed)
+        self._describe(dim, noise_sd=noise_sd, theta_bound=theta_bound, delta=delta, ridge=ridge)
+
+
+class EllipsoidUCB(Copyable, _native.FeatureBase):
+    """Algorithm 1 of Russo and Van Roy (2013): optimism around least squares with no ridge.
+
+    An action outside the span of those seen has infinite width, so the policy first plays
+    linearly independent actions, lowest row first. Then, in round t, it plays the highest
+    mean + beta·sqrt(d·ln t)·width. The paper assumes that the actions span all d directions;
+    here they need not. A decision costs at most O(K·d²).
+
+    Args:
+        dim: The number of features.
+        beta: The weight of exploration, in the reward's units.
+        seed: Unused, as the rule is deterministic.
+    """
+
+    def __init__(self, dim: int, *, beta: float = 1.0, seed: int | None = None) -> None:
+        _native.init_ellipsoid_ucb(self, dim, beta, seed)
+        self._describe(dim, beta=beta)
+
+
+class LinTS(Copyable, _native.FeatureBase):
+    """Thompson sampling: play the best action under one draw of theta from the posterior.
+
+    This is Algorithm 2 of Russo and Van Roy (2013). A decision costs O(K·d + d²). By default the
+    noise level is learnt, and decisions do not depend on the reward's units.
+
+    Args:
+        dim: The number of features.
+        noise_sd: The standard deviation of the noise, or None to learn it. If it is given, draws
+            come from N(theta, (inflation·noise_sd)²·V⁻¹).
+        ridge: The prior precision, in units of the noise variance.
+        inflation: Multiplies each draw's distance from the estimate. Below 1 explores less.
+        prior_mean: The prior mean of theta, of shape (d,). 0 by default.
+        prior_cov: The prior covariance of theta, of shape (d, d), in place of `ridge`. It needs a
+            given `noise_sd`.
+        seed: Fixes every decision. None takes a seed from the operating system.
+    """
+
+    def __init__(
+        self,
+        dim: int,
+        *,
+        noise_sd: float | None = None,
+        ridge: float = 1.0,
+        inflation: float = 1.0,
+        prior_mean: ArrayLike | None = None,
+        prior_cov: ArrayLike | None = None,
+        seed: int | None = None,
+    ) -> None:
+        _native.init_lin_ts(self, dim, noise_sd, ridge, inflation, (prior_mean, prior_cov), seed)
+        prior = {"prior_mean": prior_mean, "prior_cov": prior_cov}
+        given = {name: ... for name, value in prior.items() if value is not None}
+        self._describe(dim, noise_sd=noise_sd, ridge=ridge, inflation=inflation, **given)
+
+
+class LinGreedy(Copyable, _native.FeatureBase):
+    """Play the highest mean, or with chance epsilon any action. A decision costs O(K·d).
+
+    Args:
+        dim: The number of features.
+        epsilon: The chance of a uniformly random choice.
+        ridge: The prior precision, in units of the noise variance.
+        seed: Fixes every decision. None takes a seed from the operating system.
+    """
+
+    def __init__(
+        self, dim: int, *, epsilon: float = 0.1, ridge: float = 1.0, seed: int | None = None
+    ) -> None:
+        _native.init_lin_greedy(self, dim, epsilon, ridge, seed)
+        self._describe(dim, epsilon=epsilon, ridge=ridge)

@@ -1,0 +1,54 @@
+"""One model for each named arm."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Hashable, Iterable
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from eluder import _inputs, _native
+from eluder._policy import Copyable
+
+Arm = TypeVar("Arm", bound=Hashable)
+
+if TYPE_CHECKING:
+    _Base = _native.ArmBase
+else:
+
+    class _Base(_native.ArmBase, Generic[Arm]):
+        """The native class cannot be subscripted at run time."""
+
+
+class PerArm(Copyable, _Base[Arm]):
+    """Give each arm its own copy of a policy's model: a context comes in, an arm goes out.
+
+    A decision costs at most O(K·d²) and an update O(d²). Under `LinTS`, each arm's score is drawn
+    independently, and the arms pool what they learn about the noise level.
+
+    Args:
+        template: An untrained `LinUCB`, `OFUL`, `LinTS` or `LinGreedy`, whose `dim` is the length
+            of a context. It is left untouched.
+        arms: Distinct hashable labels, which are returned as given.
+        intercept: Adds a constant feature, and centres every arm's prior on the mean of all
+            rewards so far. An untried arm then looks average, and adding a constant to all
+            rewards changes no decision. Without it each arm is the textbook ridge regression.
+        seed: Fixes every decision. None continues from the template's generator.
+    """
+
+    def __init__(
+        self,
+        template: _native.FeatureBase,
+        arms: Iterable[Arm],
+        *,
+        intercept: bool = True,
+        seed: int | None = None,
+    ) -> None:
+        if not isinstance(template, _native.FeatureBase):
+            raise TypeError(f"template must be a policy such as LinTS(dim), got {template!r}")
+        labels = _inputs.as_labels(arms, "arms", _native.MAX_ARMS)
+        if isinstance(arms, set | frozenset):
+            raise TypeError("arms must have an order, for ties and seeds to repeat: got a set")
+        self._init(template, labels, _inputs.as_flag(intercept, "intercept"))
+        if seed is not None:
+            self._reseed(seed)
+        self._describe(copy.copy(template), labels, intercept=intercept)

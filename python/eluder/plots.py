@@ -1,0 +1,37 @@
+"""Figures, drawn with matplotlib."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from eluder._extras import needs_extra
+from eluder._statistics import half_width
+
+with needs_extra("plot", "Plotting"):
+    from matplotlib.axes import Axes
+
+if TYPE_CHECKING:
+    from eluder.results import SimulationResult
+
+
+def regret_curves(result: SimulationResult, ax: Axes | None, *, log_x: bool) -> Axes:
+    """Draw mean regret against the round, with a 95% band for the mean."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(layout="constrained").add_subplot()
+    lines = []
+    for regret in result.regret.values():
+        mean, band = regret.mean(axis=0), half_width(regret)
+        (line,) = ax.plot(result.steps, mean)
+        colour = line.get_color()
+        ax.fill_between(result.steps, mean - band, mean + band, color=colour, alpha=0.2, lw=0)
+        lines.append(line)
+    # Names are set afterwards, as matplotlib would parse "$" in them and hide those led by "_".
+    legend = ax.legend(lines, ["policy"] * len(lines), frameon=False)
+    for text, name in zip(legend.get_texts(), result.regret, strict=True):
+        text.set(text=name, parse_math=False)
+    ax.set(xlabel="round", ylabel="cumulative regret", xscale="log" if log_x else "linear")
+    ax.margins(x=0)
+    ax.grid(alpha=0.3)
+    return ax

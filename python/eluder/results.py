@@ -1,0 +1,97 @@
+"""What a simulation found."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eluder._statistics import half_width
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class Standing(NamedTuple):
+    """One policy's regret at the horizon, over the runs."""
+
+    mean: float
+    half_width: float
+    """Half the 95% interval for the mean. NaN for a single run."""
+    median: float
+    worst: float
+    seconds_per_round: float
+    """Wall time, the environment's included."""
+
+
+class Summary(dict[str, Standing]):
+    """Standings by policy, lowest mean regret first. Prints as a table."""
+
+    def __repr__(self) -> str:
+        rows = [("policy", "mean regret", "± 95%", "median", "worst", "µs/round")]
+        for name, (*regret, seconds) in self.items():
+            rows.append((name, *map(_figure, (*regret, seconds * 1e6))))  # type: ignore[arg-type]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return "\n".join(
+            "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
+            for name, *cells in rows
+        )
+
+
+def _figure(value: float) -> str:
+    if np.isnan(value):
+        return "-"
+    return f"{value:,.1f}" if abs(value) >= 10 else f"{value:.3g}"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SimulationResult:
+    """The outcome of `simulate`. Each dict has an entry for each policy, and a row for each run.
+
+    Attributes:
+        steps: The rounds after which regret was recorded. The last is the horizon.
+        regret: Cumulative pseudo-regret, of shape (runs, len(steps)).
+        plays: How often each of the environment's `choices` was played, of shape (runs, K).
+            Empty if the actions change from round to round.
+        seconds: The wall time of each run.
+    """
+
+    steps: NDArray[np.int64]
+    regret: dict[str, NDArray[np.float64]]
+    plays: dict[str, NDArray[np.int64]]
+    seconds: dict[str, NDArray[np.float64]]
+
+    def __repr__(self) -> str:
+        runs = len(next(iter(self.regret.values())))
+        return f"SimulationResult: horizon {self.steps[-1]:,}, runs {runs:,}\n{self.summary()}"
+
+    def summary(self) -> Summary:
+        """Return each policy's regret at the horizon, best first."""
+        standings = {}
+        for name, regret in self.regret.items():
+            final, pace = regret[:, -1], self.seconds[name].mean() / self.steps[-1]
+            figures = final.mean(), half_width(final), np.median(final), final.max(), pace
+            standings[name] = Standing(*map(float, figures))
+        return Summary(sorted(standings.items(), key=lambda item: item[1].mean))
+
+    def to_frame(self, backend: Literal["pandas", "polars", "pyarrow"] = "pandas") -> Any:
+        """Return a tidy frame with the columns policy, run, step and regret."""
+        import narwhals.stable.v2 as nw
+
+        regret = np.stack(list(self.regret.values()))
+        policy, run, step = np.indices(regret.shape).reshape(3, -1)
+        columns = {
+            "policy": np.array(list(self.regret))[policy],
+            "run": run,
+            "step": self.steps[step],
+            "regret": regret.ravel(),
+        }
+        return nw.from_dict(columns, backend=backend).to_native()
+
+    def plot(self, ax: Axes | None = None, *, log_x: bool = False) -> Axes:
+        """Draw each policy's mean regret, with a 95% band for that mean. Needs `eluder[plot]`."""
+        from eluder.plots import regret_curves
+
+        return regret_curves(self, ax, log_x=log_x)

@@ -1,0 +1,269 @@
+//! Arrays from Python: read in place where possible, and matched by column name.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use eluder_core::error::Error;
+use eluder_core::kernel::{Rows, Values};
+use eluder_core::limits;
+use numpy::npyffi::{NPY_BYTEORDER_CHAR, NPY_TYPES};
+use numpy::{
+    Element, PyArray1, PyArrayDescrMethods, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods,
+};
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyFloat, PyList, PyTuple};
+
+use crate::errors::{OrRaise, raise};
+use crate::scalars::Any;
+
+/// The names of the features, in the order in which a model holds them.
+pub type Columns = Option<Arc<[String]>>;
+
+/// [`Columns`] in Python.
+pub type Names<'py> = Option<Bound<'py, PyTuple>>;
+
+pub fn names<'py>(py: Python<'py>, columns: &Columns) -> PyResult<Names<'py>> {
+    columns.as_deref().map(|names| PyTuple::new(py, names)).transpose()
+}
+
+/// The module `eluder._inputs`, which handles all that is not a plain array.
+pub fn inputs<'py>(py: Python<'py>) -> PyResult<&'py Bound<'py, PyModule>> {
+    static MODULE: PyOnceLock<Py<PyModule>> = PyOnceLock::new();
+    Ok(MODULE.get_or_try_init(py, || py.import("eluder._inputs").map(Bound::unbind))?.bind(py))
+}
+
+/// A float array of up to three dimensions.
+pub struct Array<'py> {
+    name: &'static str,
+    source: Source<'py>,
+    /// Padded in front with ones.
+    shape: [usize; 3],
+    ndim: usize,
+    columns: Columns,
+}
+
+enum Source<'py> {
+    Double(Bound<'py, PyUntypedArray>),
+    Single(Bound<'py, PyUntypedArray>),
+    Copied(Vec<f64>),
+}
+
+impl<'py> Source<'py> {
+    /// Accepts only what can be read in place. Subclasses, such as masked arrays, are not.
+    #[inline]
+    fn borrow(value: Any<'_, 'py>) -> Option<Self> {
+        let array = value.cast_exact::<PyUntypedArray>().ok()?;
+        let dtype = array.dtype();
+        let native = dtype.byteorder() == NPY_BYTEORDER_CHAR::NPY_NATIVE as u8;
+        if !(native && array.is_c_contiguous() && array.is_aligned()) {
+            None
+        } else if dtype.num() == NPY_TYPES::NPY_DOUBLE as i32 {
+            Some(Self::Double(array.clone()))
+        } else {
+            (dtype.num() == NPY_TYPES::NPY_FLOAT as i32).then(|| Self::Single(array.clone()))
+        }
+    }
+
+    /// A list of floats, which NumPy would take longer to convert than a decision takes.
+    fn copy_list(value: Any) -> Option<Self> {
+        let floats = value.cast_exact::<PyList>().ok()?.iter();
+        floats
+            .map(|item| Some(item.cast::<PyFloat>().ok()?.value()))
+            .collect::<Option<_>>()
+            .map(Self::Copied)
+    }
+
+    #[cold]
+    fn convert(name: &str, value: Any<'_, 'py>) -> PyResult<(Self, Columns)> {
+        if let Some(source) = Self::copy_list(value) {
+            return Ok((source, None));
+        }
+        let converted = inputs(value.py())?
+            .call_method1(pyo3::intern!(value.py(), "as_floats"), (value, name))?;
+        let (array, names): (Bound<PyAny>, Option<Vec<String>>) = converted.extract()?;
+        let unreadable = || crate::errors::bad_type(name, "an array of numbers", value);
+        Ok((Self::borrow(&array).ok_or_else(unreadable)?, names.map(Arc::from)))
+    }
+}
+
+/// The values of an aligned, C-contiguous array whose type is `T`.
+///
+/// This skips rust-numpy's borrow flags, whose global table costs more than a small decision. They
+/// guard only against writers in Rust, and nothing here writes to a caller's array.
+#[inline]
+pub unsafe fn contents<'a, T>(array: &'a Bound<PyUntypedArray>, len: usize) -> &'a [T] {
+    if len == 0 {
+        return &[];
+    }
+    // SAFETY: the caller vouches for the type, layout and length, and the reference that `array`
+    // holds keeps the buffer alive and stops NumPy from resizing it.
+    unsafe { std::slice::from_raw_parts((*array.as_array_ptr()).fields.data.cast(), len) }
+}
+
+impl<'py> Array<'py> {
+    /// Reads an argument that must have one of the `shapes`.
+    #[inline]
+    pub fn read(name: &'static str, value: Any<'_, 'py>, shapes: &[Shape]) -> PyResult<Self> {
+        let (source, columns) = match Source::borrow(value) {
+            Some(source) => (source, None),
+            None => Source::convert(name, value)?,
+        };
+        let given = match &source {
+            Source::Double(array) | Source::Single(array) => array.shape(),
+            Source::Copied(values) => &[values.len()],
+        };
+        if !shapes.iter().any(|shape| shape.0 == given.len()) {
+            return Err(wrong_shape(name, shapes, given));
+        }
+        let shape = match *given {
+            [dim] => [1, 1, dim],
+            [len, dim] => [1, len, dim],
+            _ => [given[0], given[1], given[2]],
+        };
+        if shape[0].saturating_mul(shape[1]) > limits::MAX_ROWS {
+            return Err(too_many_rows(name, shape));
+        }
+        let ndim = given.len();
+        Ok(Self { name, source, shape, ndim, columns })
+    }
+
+    /// The number of dimensions that the caller gave.
+    pub fn ndim(&self) -> usize {
+        self.ndim
+    }
+
+    /// The shape, padded in front with ones.
+    pub fn shape(&self) -> [usize; 3] {
+        self.shape
+    }
+
+    /// The names of the columns, if they have any.
+    pub fn columns(&self) -> &Columns {
+        &self.columns
+    }
+
+    #[inline]
+    fn values(&self) -> Values<'_> {
+        let len = self.shape.iter().product();
+        match &self.source {
+            // SAFETY: `Source::borrow` checked the type and layout, and `len` is from the shape.
+            Source::Double(array) => Values::Double(unsafe { contents(array, len) }),
+            // SAFETY: as above.
+            Source::Single(array) => Values::Single(unsafe { contents(array, len) }),
+            Source::Copied(values) => Values::Double(values),
+        }
+    }
+
+    /// All rows, in the caller's order of columns.
+    #[inline]
+    pub fn rows(&self) -> Rows<'_> {
+        match self.shape {
+            _ if self.ndim == 1 => Rows::vector(self.name, self.values()),
+            [sets, len, dim] => Rows::new(self.name, self.values(), sets * len, dim),
+        }
+    }
+
+    /// All rows, with their columns in the order of `known` if both have names.
+    #[inline]
+    pub fn rows_like(&mut self, known: &Columns) -> PyResult<Rows<'_>> {
+        if self.columns.is_some()
+            && let Some(copy) = reordered(self.name, (&self.rows(), &self.columns), known)?
+        {
+            (self.source, self.columns) = (Source::Copied(copy), known.clone());
+        }
+        Ok(self.rows())
+    }
+
+    /// The values in float64, unchecked.
+    pub fn doubles(&self) -> Cow<'_, [f64]> {
+        match self.values() {
+            Values::Double(values) => Cow::Borrowed(values),
+            Values::Single(values) => values.iter().map(|&value| f64::from(value)).collect(),
+        }
+    }
+}
+
+/// A copy of `rows` with its columns in the order of `known`, unless they already are.
+pub fn reordered(
+    name: &str,
+    (rows, given): (&Rows, &Columns),
+    known: &Columns,
+) -> PyResult<Option<Vec<f64>>> {
+    let Some((given, known)) = given.as_ref().zip(known.as_ref()).filter(|(a, b)| a != b) else {
+        return Ok(None);
+    };
+    let places: std::collections::HashMap<_, _> = given.iter().zip(0..).collect();
+    let order: Option<Vec<usize>> =
+        known.iter().map(|column| places.get(column).copied()).collect();
+    let Some(order) = order.filter(|_| given.len() == known.len()) else {
+        let missing: Vec<_> =
+            known.iter().filter(|column| !given.contains(column)).take(10).collect();
+        let extra: Vec<_> =
+            given.iter().filter(|column| !known.contains(column)).take(10).collect();
+        return Err(raise(Error::Invalid(format!(
+            "{name} must have the columns that the policy learnt from: missing {missing:?}, unexpected {extra:?}"
+        ))));
+    };
+    let (mut copy, mut row) = (rows.to_vec().or_raise()?, vec![0.0; order.len()]);
+    for out in copy.chunks_mut(order.len()) {
+        row.copy_from_slice(out);
+        out.iter_mut().zip(&order).for_each(|(out, &column)| *out = row[column]);
+    }
+    Ok(Some(copy))
+}
+
+/// A number of dimensions, and how to describe it.
+#[derive(Clone, Copy)]
+pub struct Shape(usize, &'static str);
+
+pub const FEATURES: Shape = Shape(1, "(features,)");
+pub const COLUMN: Shape = Shape(1, "(rows,)");
+pub const MATRIX: Shape = Shape(2, "(rows, features)");
+pub const STACK: Shape = Shape(3, "(decisions, rows, features)");
+
+#[cold]
+fn wrong_shape(name: &str, shapes: &[Shape], given: &[usize]) -> PyErr {
+    let shapes: Vec<_> = shapes.iter().map(|shape| shape.1).collect();
+    raise(Error::must_be(format_args!("the shape of {name}"), shapes.join(" or "), as_tuple(given)))
+}
+
+#[cold]
+fn too_many_rows(name: &str, [sets, len, _]: [usize; 3]) -> PyErr {
+    let most = format_args!("at most {}", limits::MAX_ROWS);
+    raise(Error::must_be(
+        format_args!("the number of rows in {name}"),
+        most,
+        sets.saturating_mul(len),
+    ))
+}
+
+/// A shape as Python prints it.
+pub fn as_tuple(shape: &[usize]) -> String {
+    let lengths: Vec<_> = shape.iter().map(usize::to_string).collect();
+    format!("({}{})", lengths.join(", "), if shape.len() == 1 { "," } else { "" })
+}
+
+/// Hands `values` to NumPy, without a copy.
+pub fn output<'py, T: Element>(
+    py: Python<'py>,
+    values: Vec<T>,
+    shape: &[usize],
+) -> PyResult<Bound<'py, PyAny>> {
+    let flat = PyArray1::from_vec(py, values);
+    if shape.len() == 1 { Ok(flat.into_any()) } else { Ok(flat.reshape(shape)?.into_any()) }
+}
+
+/// The rewards and weights of a batch.
+pub struct Feedback<'py>(Array<'py>, Option<Array<'py>>);
+
+impl<'py> Feedback<'py> {
+    pub fn read(rewards: Any<'_, 'py>, weights: Option<Any<'_, 'py>>) -> PyResult<Self> {
+        let weights = weights.map(|weights| Array::read("weights", weights, &[COLUMN]));
+        Ok(Self(Array::read("rewards", rewards, &[COLUMN])?, weights.transpose()?))
+    }
+
+    pub fn doubles(&self) -> (Cow<'_, [f64]>, Option<Cow<'_, [f64]>>) {
+        (self.0.doubles(), self.1.as_ref().map(Array::doubles))
+    }
+}

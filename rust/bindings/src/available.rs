@@ -1,0 +1,75 @@
+//! The `available` argument: a mask, or a list of rows.
+
+use eluder_core::error::Error;
+use eluder_core::policy::Availability;
+use eluder_core::search::Available;
+use numpy::{PyArrayDescrMethods, PyReadonlyArray1, PyUntypedArray, PyUntypedArrayMethods};
+use pyo3::prelude::*;
+
+use crate::arrays::{as_tuple, contents, inputs};
+use crate::errors::{OrRaise, raise};
+use crate::scalars::Any;
+
+/// What the caller passed, before it is held against the number of candidates.
+pub enum Allowed<'py> {
+    All,
+    /// A C-contiguous array of bool.
+    Mask(Bound<'py, PyUntypedArray>),
+    Listed(Vec<i64>),
+}
+
+impl<'py> Allowed<'py> {
+    #[inline]
+    pub fn read(value: Option<Any<'_, 'py>>) -> PyResult<Self> {
+        value.map_or(Ok(Self::All), Self::convert)
+    }
+
+    fn convert(value: Any<'_, 'py>) -> PyResult<Self> {
+        if let Some(mask) = Self::mask(value) {
+            return Ok(mask);
+        }
+        let array = inputs(value.py())?.call_method1("as_available", (value,))?;
+        match Self::mask(&array) {
+            Some(mask) => Ok(mask),
+            None => Ok(Self::Listed(array.extract::<PyReadonlyArray1<i64>>()?.as_array().to_vec())),
+        }
+    }
+
+    /// `value`, if it is a mask that can be read in place.
+    pub fn mask(value: Any<'_, 'py>) -> Option<Self> {
+        let array = value.cast_exact::<PyUntypedArray>().ok()?;
+        (array.dtype().kind() == b'b' && array.is_c_contiguous()).then(|| Self::Mask(array.clone()))
+    }
+
+    /// For one decision among `len` candidates.
+    #[inline]
+    pub fn among(&self, len: usize) -> PyResult<Available<'_>> {
+        match self {
+            Self::All => Ok(Available::All),
+            Self::Mask(mask) => Available::mask(bytes(mask, &[len])?, len).or_raise(),
+            Self::Listed(rows) => Available::listed(rows, len).or_raise(),
+        }
+    }
+
+    /// For a batch of decisions, each among `len` candidates.
+    pub fn among_each(&self, decisions: usize, len: usize) -> PyResult<Availability<'_>> {
+        match self {
+            Self::Mask(mask) if mask.ndim() > 1 => {
+                Ok(Availability::Masks(bytes(mask, &[decisions, len])?))
+            }
+            _ => self.among(len).map(Availability::Same),
+        }
+    }
+}
+
+fn bytes<'a>(mask: &'a Bound<PyUntypedArray>, shape: &[usize]) -> PyResult<&'a [u8]> {
+    if mask.shape() != shape {
+        return Err(raise(Error::must_be(
+            "the shape of available",
+            as_tuple(shape),
+            as_tuple(mask.shape()),
+        )));
+    }
+    // SAFETY: `Allowed::mask` checked that this is a contiguous array of bool, a byte each.
+    Ok(unsafe { contents(mask, mask.len()) })
+}

@@ -1,0 +1,116 @@
+//! The built-in environments.
+
+use std::sync::Arc;
+
+use eluder_core::simulation::{Classification, Environment, Episode, Linear, RandomLinear};
+use pyo3::exceptions::PyRuntimeError;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+
+use crate::arrays::{Array, FEATURES, MATRIX, Names, names};
+use crate::errors::OrRaise;
+use crate::foreign::to_python;
+use crate::guarded::Guarded;
+use crate::scalars::{self, Any, number, size};
+
+/// An environment that runs in Rust.
+#[pyclass(module = "eluder._native", frozen, subclass)]
+#[derive(Default)]
+pub struct EnvironmentBase {
+    pub state: Guarded<Arc<dyn Environment>>,
+}
+
+impl EnvironmentBase {
+    fn install(
+        &self,
+        py: Python,
+        built: eluder_core::error::Result<impl Environment + 'static>,
+    ) -> PyResult<()> {
+        self.state.install(py, Arc::new(built.or_raise()?))
+    }
+}
+
+#[pymethods]
+impl EnvironmentBase {
+    #[new]
+    #[pyo3(signature = (*_args, **_kwargs), text_signature = "()")]
+    fn new(_args: &Bound<PyTuple>, _kwargs: Option<&Bound<PyDict>>) -> Self {
+        Self::default()
+    }
+
+    fn _start(&self, seed: Any) -> PyResult<EpisodeBase> {
+        let (py, seed, started) = (seed.py(), scalars::seed(seed)?, EpisodeBase::default());
+        started.state.install(py, (self.state.lock(py)?.start(seed).or_raise()?, false))?;
+        Ok(started)
+    }
+}
+
+/// One run of a built-in environment, stepped from Python.
+#[pyclass(module = "eluder._native", frozen)]
+#[derive(Default)]
+pub struct EpisodeBase {
+    /// The episode, and whether its first round has begun.
+    state: Guarded<(Box<dyn Episode>, bool)>,
+}
+
+#[pymethods]
+impl EpisodeBase {
+    /// Move to the next round and return what it shows.
+    fn observe<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let (episode, begun) = &mut *self.state.lock(py)?;
+        episode.advance().or_raise()?;
+        *begun = true;
+        to_python(py, &episode.observation())
+    }
+
+    /// Return the reward and the regret of a choice in this round.
+    fn play(&self, choice: Any) -> PyResult<(f64, f64)> {
+        let (py, choice) = (choice.py(), size("choice", choice)?);
+        let (episode, true) = &*self.state.lock(py)? else {
+            return Err(PyRuntimeError::new_err("observe must be called before play"));
+        };
+        episode.play(choice).map(|outcome| (outcome.reward, outcome.regret)).or_raise()
+    }
+}
+
+/// Returns the number of actions, the number of features and their names.
+#[pyfunction]
+pub fn init_linear<'py>(
+    environment: &EnvironmentBase,
+    actions: Any<'_, 'py>,
+    theta: Any,
+    noise_sd: Any,
+) -> PyResult<(usize, usize, Names<'py>)> {
+    let (py, noise_sd) = (actions.py(), number("noise_sd", noise_sd)?);
+    let (actions, mut theta) =
+        (Array::read("actions", actions, &[MATRIX])?, Array::read("theta", theta, &[FEATURES])?);
+    theta.rows_like(actions.columns())?;
+    environment.install(py, Linear::new(actions.rows(), &theta.doubles(), noise_sd))?;
+    Ok((actions.rows().len(), actions.rows().dim(), names(py, actions.columns())?))
+}
+
+#[pyfunction]
+pub fn init_random_linear(
+    environment: &EnvironmentBase,
+    n_actions: Any,
+    dim: Any,
+    theta_norm: Any,
+    noise_sd: Any,
+    fresh: bool,
+) -> PyResult<()> {
+    let shape = (size("n_actions", n_actions)?, size("dim", dim)?);
+    let (theta_norm, noise_sd) = (number("theta_norm", theta_norm)?, number("noise_sd", noise_sd)?);
+    environment.install(dim.py(), RandomLinear::new(shape, theta_norm, noise_sd, fresh))
+}
+
+/// Returns the number of features and their names.
+#[pyfunction]
+pub fn init_classification<'py>(
+    environment: &EnvironmentBase,
+    features: Any<'_, 'py>,
+    labels: Vec<u32>,
+) -> PyResult<(usize, Names<'py>)> {
+    let (py, features) = (features.py(), Array::read("features", features, &[MATRIX])?);
+    environment.install(py, Classification::new(features.rows(), labels))?;
+    Ok((features.rows().dim(), names(py, features.columns())?))
+}

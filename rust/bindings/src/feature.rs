@@ -1,0 +1,247 @@
+//! The methods that every feature policy inherits.
+
+use eluder_core::model::{Observations, Quantity};
+use eluder_core::policy::FeaturePolicy;
+use eluder_core::search::Actions;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+
+use crate::arrays::{Array, Columns, FEATURES, Feedback, MATRIX, Names, STACK, names, output};
+use crate::available::Allowed;
+use crate::errors::OrRaise;
+use crate::guarded::{Guarded, run};
+use crate::scalars::{self, Any};
+
+#[derive(Clone)]
+pub struct State {
+    pub policy: FeaturePolicy,
+    pub columns: Columns,
+}
+
+/// A policy whose actions are rows of features.
+#[pyclass(module = "eluder._native", frozen, subclass)]
+#[derive(Default)]
+pub struct FeatureBase {
+    pub state: Guarded<State>,
+}
+
+/// Keeps the names of the first named columns that a policy learns from.
+#[inline]
+pub fn adopt(known: &mut Columns, given: &Columns) {
+    if known.is_none() {
+        known.clone_from(given);
+    }
+}
+
+impl FeatureBase {
+    pub fn install(
+        &self,
+        py: Python,
+        policy: eluder_core::error::Result<FeaturePolicy>,
+    ) -> PyResult<()> {
+        self.state.install(py, State { policy: policy.or_raise()?, columns: None })
+    }
+
+    fn evaluate<'py>(
+        &self,
+        actions: Any<'_, 'py>,
+        quantity: Quantity,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (py, mut actions) = (actions.py(), Array::read("actions", actions, &[MATRIX])?);
+        let State { policy, columns } = &*self.state.lock(py)?;
+        let rows = actions.rows_like(columns)?;
+        let nanoseconds = policy.nanoseconds(rows.len());
+        let values =
+            run(py, nanoseconds, |cancel| policy.model().evaluate(&rows, quantity, cancel))?;
+        output(py, values, &[rows.len()])
+    }
+
+    fn best_of_each(
+        &self,
+        action_sets: Any,
+        available: Option<Any>,
+        k: usize,
+    ) -> PyResult<Vec<i64>> {
+        let (py, mut sets) = (action_sets.py(), Array::read("action_sets", action_sets, &[STACK])?);
+        let ([decisions, len, _], allowed) = (sets.shape(), Allowed::read(available)?);
+        let available = allowed.among_each(decisions, len)?;
+        let State { policy, columns } = &mut *self.state.lock(py)?;
+        let (rows, nanoseconds) =
+            (sets.rows_like(columns)?, policy.nanoseconds(len) * decisions as f64);
+        run(py, nanoseconds, |cancel| {
+            policy.top_k_batch((rows, decisions, len), (&available, k), cancel)
+        })
+    }
+}
+
+#[pymethods]
+impl FeatureBase {
+    #[new]
+    #[pyo3(signature = (*_args, **_kwargs), text_signature = "()")]
+    fn new(_args: &Bound<PyTuple>, _kwargs: Option<&Bound<PyDict>>) -> Self {
+        Self::default()
+    }
+
+    /// Return the row of `actions` to play.
+    ///
+    /// `actions` has shape (K, d). `available` is a mask of K bools, or distinct row numbers.
+    /// Exact ties go to the lowest row.
+    #[pyo3(signature = (actions, *, available=None))]
+    fn select(&self, py: Python, actions: Any, available: Option<Any>) -> PyResult<usize> {
+        let (mut actions, allowed) =
+            (Array::read("actions", actions, &[MATRIX])?, Allowed::read(available)?);
+        let State { policy, columns } = &mut *self.state.lock(py)?;
+        let rows = actions.rows_like(columns)?;
+        let available = allowed.among(rows.len())?;
+        run(py, policy.nanoseconds(rows.len()), |cancel| {
+            policy.select(Actions::Fresh(rows), &available, cancel)
+        })
+    }
+
+    /// Return the `k` rows that one decision ranks highest, best first.
+    #[pyo3(signature = (actions, k, *, available=None))]
+    fn top_k<'py>(
+        &self,
+        actions: Any<'_, 'py>,
+        k: Any,
+        available: Option<Any>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (py, k) = (actions.py(), scalars::size("k", k)?);
+        let (mut actions, allowed) =
+            (Array::read("actions", actions, &[MATRIX])?, Allowed::read(available)?);
+        let State { policy, columns } = &mut *self.state.lock(py)?;
+        let rows = actions.rows_like(columns)?;
+        let query = (Actions::Fresh(rows), &allowed.among(rows.len())?, k);
+        output(
+            py,
+            run(py, policy.nanoseconds(rows.len()), |cancel| policy.top_k(query, cancel))?,
+            &[k],
+        )
+    }
+
+    /// Return a row for each of N sets of actions, given with shape (N, K, d).
+    ///
+    /// Each decision has its own randomness. `available` is as in `select`, or an (N, K) mask.
+    #[pyo3(signature = (action_sets, *, available=None))]
+    fn select_batch<'py>(
+        &self,
+        action_sets: Any<'_, 'py>,
+        available: Option<Any>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let chosen = self.best_of_each(action_sets, available, 1)?;
+        let shape = [chosen.len()];
+        output(action_sets.py(), chosen, &shape)
+    }
+
+    /// Return the best `k` rows of each of N sets of actions, with shape (N, k).
+    #[pyo3(signature = (action_sets, k, *, available=None))]
+    fn top_k_batch<'py>(
+        &self,
+        action_sets: Any<'_, 'py>,
+        k: Any,
+        available: Option<Any>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let k = scalars::size("k", k)?;
+        let chosen = self.best_of_each(action_sets, available, k)?;
+        let shape = [chosen.len() / k, k];
+        output(action_sets.py(), chosen, &shape)
+    }
+
+    /// Learn that the action with these features paid `reward`, in O(d²).
+    ///
+    /// Feedback may come at any time and in any order. An observation of weight w counts as one
+    /// with 1/w of the noise variance; a weight of 0 is skipped.
+    #[pyo3(signature = (action, reward, *, weight=None), text_signature = "($self, action, reward, *, weight=1.0)")]
+    fn update(&self, py: Python, action: Any, reward: Any, weight: Option<Any>) -> PyResult<()> {
+        let mut action = Array::read("action", action, &[FEATURES])?;
+        let (reward, weight) = (scalars::number("reward", reward)?, scalars::weight(weight)?);
+        let State { policy, columns } = &mut *self.state.lock(py)?;
+        policy.update(action.rows_like(columns)?, reward, weight).or_raise()?;
+        adopt(columns, action.columns());
+        Ok(())
+    }
+
+    /// Learn N observations as if one by one, at matrix-product speed. On an error, learn none.
+    #[pyo3(signature = (actions, rewards, *, weights=None))]
+    fn update_batch<'py>(
+        &self,
+        actions: Any<'_, 'py>,
+        rewards: Any<'_, 'py>,
+        weights: Option<Any<'_, 'py>>,
+    ) -> PyResult<()> {
+        let (py, mut actions) = (actions.py(), Array::read("actions", actions, &[MATRIX])?);
+        let feedback = Feedback::read(rewards, weights)?;
+        let (rewards, weights) = feedback.doubles();
+        let State { policy, columns } = &mut *self.state.lock(py)?;
+        let rows = actions.rows_like(columns)?;
+        run(py, 4.0 * policy.nanoseconds(rows.len()), |cancel| {
+            policy.update_batch(Observations::new(rows, &rewards, weights.as_deref())?, cancel)
+        })?;
+        adopt(columns, actions.columns());
+        Ok(())
+    }
+
+    /// Return the estimated mean reward of each row, with no bonus and no noise.
+    fn predict<'py>(&self, actions: Any<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
+        self.evaluate(actions, Quantity::Mean)
+    }
+
+    /// Return sqrt(xᵀV⁻¹x) for each row x: its uncertainty, in units of the noise level.
+    fn width<'py>(&self, actions: Any<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
+        self.evaluate(actions, Quantity::Width)
+    }
+
+    /// Return what one decision would rank each row by, bonus or noise included.
+    fn scores<'py>(&self, actions: Any<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
+        let (py, mut actions) = (actions.py(), Array::read("actions", actions, &[MATRIX])?);
+        let State { policy, columns } = &mut *self.state.lock(py)?;
+        let rows = actions.rows_like(columns)?;
+        let scores =
+            run(py, policy.nanoseconds(rows.len()), |cancel| policy.scores(&rows, cancel))?;
+        output(py, scores, &[rows.len()])
+    }
+
+    /// Return `n` draws of theta, with shape (n, d). Only Thompson sampling has them.
+    fn sample<'py>(&self, n: Any<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
+        let (py, n) = (n.py(), scalars::size("n", n)?);
+        let policy = &mut self.state.lock(py)?.policy;
+        let draws = run(py, 10.0 * policy.nanoseconds(n), |cancel| policy.sample(n, cancel))?;
+        output(py, draws, &[n, policy.model().dim()])
+    }
+
+    /// A copy of the estimated coefficients.
+    #[getter]
+    fn theta<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let theta = self.state.lock(py)?.policy.model().theta();
+        output(py, theta.to_vec(), &[theta.len()])
+    }
+
+    /// The number of observations learnt, whatever their weights.
+    #[getter]
+    fn count(&self, py: Python) -> PyResult<u64> {
+        Ok(self.state.lock(py)?.policy.model().tally().count())
+    }
+
+    /// The number of features.
+    #[getter]
+    fn dim(&self, py: Python) -> PyResult<usize> {
+        Ok(self.state.lock(py)?.policy.model().dim())
+    }
+
+    /// The names of the features, once the policy has learnt from named columns.
+    #[getter]
+    fn columns<'py>(&self, py: Python<'py>) -> PyResult<Names<'py>> {
+        names(py, &self.state.lock(py)?.columns)
+    }
+
+    fn _copy_from(&self, py: Python, other: &Self) -> PyResult<()> {
+        let state = other.state.lock(py)?.clone();
+        self.state.install(py, state)
+    }
+
+    fn _reseed(&self, seed: Any) -> PyResult<()> {
+        let (py, seed) = (seed.py(), scalars::seed(seed)?);
+        self.state.lock(py)?.policy.reseed(seed);
+        Ok(())
+    }
+}

@@ -1,0 +1,51 @@
+//! `eluder._native`: converts arguments, calls `eluder-core` and translates its errors.
+
+mod arrays;
+mod available;
+mod environments;
+mod errors;
+mod feature;
+mod foreign;
+mod guarded;
+mod labels;
+mod per_arm;
+mod rules;
+mod scalars;
+mod simulation;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _native {
+    use eluder_core::kernel::{Isa, threads};
+    use eluder_core::limits;
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::environments::{
+        EnvironmentBase, EpisodeBase, init_classification, init_linear, init_random_linear,
+    };
+    use crate::errors::OrRaise;
+    #[pymodule_export]
+    use crate::feature::FeatureBase;
+    #[pymodule_export]
+    use crate::per_arm::ArmBase;
+    #[pymodule_export]
+    use crate::rules::{init_ellipsoid_ucb, init_lin_greedy, init_lin_ts, init_lin_ucb, init_oful};
+    #[pymodule_export]
+    use crate::simulation::simulate;
+
+    #[pymodule_export]
+    const MAX_ARMS: usize = limits::MAX_ARMS;
+    #[pymodule_export]
+    const MAX_ROWS: usize = limits::MAX_ROWS;
+    #[pymodule_export]
+    const MAX_VALUES: usize = limits::MAX_VALUES;
+
+    #[pymodule_init]
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        threads::requested().or_raise()?;
+        module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
+        module.add("SIMD", Isa::requested().or_raise()?.name())
+    }
+}

@@ -1,0 +1,29 @@
+//! SIMD loops and thread splitting: the only home of `unsafe` in this crate.
+//!
+//! Every loop is written once, on 64-byte packs, and compiled for each instruction set. Sums run
+//! in an order that depends only on the number of features, so a row's result never depends on
+//! its position, its neighbours or the thread that took it.
+
+mod aligned;
+#[macro_use]
+mod isa;
+#[cfg(target_arch = "aarch64")]
+mod neon;
+mod pack;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+mod dots;
+mod factor;
+mod panel;
+mod rows;
+pub mod threads;
+mod tile;
+
+pub use aligned::Padded;
+pub use dots::{bound_by_norm, dots};
+pub use factor::{Factor, Step};
+pub use isa::Isa;
+pub use panel::{Panel, PanelQuery};
+pub use rows::{BATCH, Batch, Picks, Rows, Values, set_bits};
+pub use tile::{Sketch, Tile};

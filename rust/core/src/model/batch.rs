@@ -1,0 +1,257 @@
+//! Learning many rows at matrix-product speed, as accurately as one at a time.
+//!
+//! With `V⁻¹ = S·Sᵀ`, a block `X` is whitened to `Z = X·S`. If `G = ZᵀZ` is small, `I + G = L·Lᵀ`
+//! is well conditioned whatever `V` is, and `S·L⁻ᵀ` is the new root. A block that would teach too
+//! much at once is shrunk, and in the end streamed row by row.
+
+use faer::linalg::matmul::triangular::{BlockStructure, matmul};
+use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
+use faer::prelude::{IntoConst, Reborrow, ReborrowMut};
+use faer::{Accum, Mat, MatMut, MatRef, Par, Side};
+
+use super::observations::Observations;
+use super::prior::set_root;
+use super::ridge::Ridge;
+use super::tally::Misfit;
+use crate::cancel::Cancel;
+use crate::error::Result;
+use crate::kernel::{self, BATCH, Batch, Isa, Padded, Picks, threads};
+
+/// The largest `trace(G) / d` that a block may have.
+const MOST_TRACE: f64 = 10.0;
+/// Raw `XᵀX` is used while whitening it afterwards magnifies its rounding by less than this.
+const MOST_MAGNIFICATION: f64 = 100.0;
+/// Rows in one matrix product: they stay in the second-level cache.
+const SLAB: usize = 256;
+
+/// Observations, and how to turn them into regression rows and targets.
+#[derive(Clone, Copy)]
+pub(super) struct Design<'a> {
+    pub(super) data: Observations<'a>,
+    /// Whether rows get a final 1, and the second target is 1 and not 0.
+    pub(super) intercept: bool,
+    pub(super) offset: f64,
+}
+
+impl Design<'_> {
+    fn targets<const N: usize>(&self, row: usize) -> [f64; N] {
+        let both = [self.data.rewards[row] - self.offset, f64::from(self.intercept)];
+        std::array::from_fn(|which| both[which])
+    }
+}
+
+impl<const N: usize> Ridge<N> {
+    /// Learns the picked rows. After an error the regression is part-way, so pass a copy.
+    pub(super) fn fit(
+        &mut self,
+        design: Design,
+        picks: Picks,
+        misfit: &mut Misfit,
+        cancel: &Cancel,
+    ) -> Result<()> {
+        let dim = self.dim();
+        // Below `least` rows, a block's O(d³) steps cost more than streaming. A block is cut into
+        // parts of a size fixed by d, so that sums do not depend on the number of threads.
+        let (least, part) = ((3 * dim).max(64), (4 * dim).max(2048));
+        let most = part * ((1 << 24) / (dim * dim)).clamp(2, 32);
+        let (mut done, mut size) = (0, (self.count as usize).clamp(least, most));
+        let mut whiten = false;
+        while done < picks.len() {
+            let block = picks.part(done, size);
+            if block.len() >= least
+                && self.fit_block(design, (block, part), &mut whiten, misfit, cancel)?
+            {
+                size = (2 * size).min(most);
+            } else if block.len() > least {
+                size = (block.len() / 4).max(least);
+                continue;
+            } else {
+                self.stream(design, block, misfit, cancel)?;
+            }
+            done += block.len();
+        }
+        Ok(())
+    }
+
+    fn stream(
+        &mut self,
+        design: Design,
+        picks: Picks,
+        misfit: &mut Misfit,
+        cancel: &Cancel,
+    ) -> Result<()> {
+        let (mut x, mut gain) = (Padded::zeros(self.dim()), Padded::zeros(self.dim()));
+        x[design.data.rows.dim()..].fill(1.0);
+        for (position, row) in picks.iter().enumerate() {
+            if position % 16 == 15 {
+                cancel.check()?;
+            }
+            design.data.rows.read(row, &mut x)?;
+            let weight = design.data.weight(row);
+            if weight > 0.0 {
+                self.observe((&x, weight), design.targets(row), &mut gain, misfit);
+            }
+        }
+        Ok(())
+    }
+
+    /// Learns a block in one step, or returns false and changes nothing.
+    fn fit_block(
+        &mut self,
+        design: Design,
+        (block, part): (Picks, usize),
+        whiten: &mut bool,
+        misfit: &mut Misfit,
+        cancel: &Cancel,
+    ) -> Result<bool> {
+        let (dim, mut root) = (self.dim(), self.root());
+        let mut gram = self.gram(design, (block, part), whiten.then(|| root.as_ref()), cancel)?;
+        if !*whiten {
+            let size = (0..dim).map(|i| gram[(i, i)] * root.row(i).squared_norm_l2()).sum::<f64>();
+            let trace = whiten_gram(gram.as_mut(), root.as_ref(), cancel)?;
+            if size > MOST_MAGNIFICATION * trace.max(dim as f64) {
+                *whiten = true;
+                gram = self.gram(design, (block, part), Some(root.as_ref()), cancel)?;
+            }
+        }
+        let (mut information, _, mut solved, residuals) = gram.split_at_mut(dim, dim);
+        let trace = information.rb().diagonal().column_vector().sum();
+        if !(0.0..=MOST_TRACE * dim as f64).contains(&trace) {
+            return Ok(false);
+        }
+        (0..dim).for_each(|i| information[(i, i)] += 1.0);
+        let Ok(cholesky) = information.llt(Side::Lower) else { return Ok(false) };
+        cancel.check()?;
+
+        let lower = cholesky.L();
+        solve_lower_triangular_in_place(lower, solved.rb_mut().transpose_mut(), Par::Seq);
+        for first in (0..dim).step_by(SLAB) {
+            cancel.check()?;
+            let rows = root.subrows_mut(first, SLAB.min(dim - first));
+            solve_lower_triangular_in_place(lower, rows.transpose_mut(), Par::Seq);
+        }
+        for (estimate, solved) in self.estimates.iter_mut().zip(solved.rb().row_iter()) {
+            let step = &root * solved.transpose();
+            estimate.iter_mut().zip(step.iter()).for_each(|(value, step)| *value += step);
+        }
+        set_root(&mut self.factor, root.as_ref());
+        misfit.add::<N>(|a, b| {
+            residuals[(b, a)] - solved.rb().row(a) * solved.rb().row(b).transpose()
+        });
+        self.log_growth += 2.0 * (0..dim).map(|j| lower[(j, j)].ln()).sum::<f64>();
+        self.count += block.iter().filter(|&row| design.data.weight(row) > 0.0).count() as u64;
+        Ok(true)
+    }
+
+    /// The lower triangle of `AᵀA`, where a row of `A` is `sqrt(w)·[x·root, residuals]`.
+    fn gram(
+        &self,
+        design: Design,
+        (block, part): (Picks, usize),
+        root: Option<MatRef<f64>>,
+        cancel: &Cancel,
+    ) -> Result<Mat<f64>> {
+        let (dim, width) = (self.dim(), self.dim() + N);
+        let mut grams = vec![Mat::zeros(width, width); block.len().div_ceil(part)];
+        let nanoseconds = (block.len() * (width * width + 200)) as f64 / 100.0;
+        let parts = block.chunks(part).zip(&mut grams);
+        threads::split(
+            parts,
+            nanoseconds,
+            cancel,
+            |buffers: &mut [Vec<f64>; 2], (picks, gram)| {
+                let [raw, white] = buffers;
+                for slab in picks.chunks(SLAB) {
+                    cancel.check()?;
+                    raw.resize(slab.len() * width, 0.0);
+                    self.gather(design, slab, raw)?;
+                    let mut columns = MatRef::from_column_major_slice(raw, width, slab.len());
+                    if let Some(root) = root {
+                        white.resize(raw.len(), 0.0);
+                        let mut out = MatMut::from_column_major_slice_mut(white, width, slab.len());
+                        whiten_columns(
+                            out.rb_mut().subrows_mut(0, dim),
+                            root,
+                            columns.subrows(0, dim),
+                        );
+                        out.rb_mut().subrows_mut(dim, N).copy_from(columns.subrows(dim, N));
+                        columns = out.into_const();
+                    }
+                    let (lower, full) =
+                        (BlockStructure::TriangularLower, BlockStructure::Rectangular);
+                    let rows = columns.transpose();
+                    matmul(
+                        gram.as_mut(),
+                        lower,
+                        Accum::Add,
+                        columns,
+                        full,
+                        rows,
+                        full,
+                        1.0,
+                        Par::Seq,
+                    );
+                }
+                Ok(())
+            },
+        )?;
+        Ok(grams.into_iter().reduce(|sum, gram| sum + gram).expect("a block has rows"))
+    }
+
+    /// Checks the picked rows and writes `sqrt(w)·[x, residuals]` for each.
+    fn gather(&self, design: Design, picks: Picks, out: &mut [f64]) -> Result<()> {
+        let (rows, dim) = (&design.data.rows, self.dim());
+        let mut fitted: [Batch; N] = std::array::from_fn(|_| Batch::default());
+        for (picks, out) in picks.chunks(BATCH).zip(out.chunks_mut(BATCH * (dim + N))) {
+            for (estimate, fitted) in self.estimates.iter().zip(&mut fitted) {
+                kernel::dots(Isa::active(), rows, picks, estimate, f64::INFINITY, fitted);
+            }
+            if fitted[0].suspect {
+                rows.check(picks)?;
+            }
+            for (position, out) in out.chunks_exact_mut(dim + N).enumerate() {
+                let row = picks.get(position);
+                rows.copy(row, out);
+                for (which, target) in design.targets::<N>(row).into_iter().enumerate() {
+                    let intercept = self.estimates[which].get(rows.dim()).unwrap_or(&0.0);
+                    out[dim + which] = target - intercept - fitted[which].scores()[position];
+                }
+                if design.intercept {
+                    out[dim - 1] = 1.0;
+                }
+                let weight = design.data.weight(row);
+                if weight != 1.0 {
+                    let scale = weight.sqrt();
+                    out.iter_mut().for_each(|value| *value *= scale);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `out = rootᵀ·columns`.
+fn whiten_columns(out: MatMut<f64>, root: MatRef<f64>, columns: MatRef<f64>) {
+    let (lower, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
+    matmul(out, full, Accum::Replace, root.transpose(), lower, columns, full, 1.0, Par::Seq);
+}
+
+/// Turns the Gram matrix of `[X, residuals]` into that of `[X·root, residuals]`. Returns `trace(G)`.
+fn whiten_gram(mut gram: MatMut<f64>, root: MatRef<f64>, cancel: &Cancel) -> Result<f64> {
+    let (dim, width) = (root.nrows(), gram.nrows());
+    for j in 1..width {
+        (0..j).for_each(|i| gram[(i, j)] = gram[(j, i)]);
+    }
+    let mut scratch = Mat::zeros(dim, SLAB.min(width));
+    for _side in 0..2 {
+        for first in (0..width).step_by(SLAB) {
+            cancel.check()?;
+            let mut columns = gram.rb_mut().submatrix_mut(0, first, dim, SLAB.min(width - first));
+            let mut out = scratch.subcols_mut(0, columns.ncols());
+            whiten_columns(out.rb_mut(), root, columns.rb());
+            columns.copy_from(out);
+        }
+        gram = gram.transpose_mut();
+    }
+    Ok((0..dim).map(|i| gram[(i, i)]).sum())
+}

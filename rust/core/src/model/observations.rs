@@ -1,0 +1,50 @@
+//! Rewards and weights on their way into a model.
+
+use super::tally::Tally;
+use crate::error::Result;
+use crate::kernel::Rows;
+use crate::limits;
+
+/// Rows with their rewards and weights. The rewards and weights have been checked; the rows are
+/// checked as they are read, which saves a pass over memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Observations<'a> {
+    pub(super) rows: Rows<'a>,
+    pub(super) rewards: &'a [f64],
+    weights: Option<&'a [f64]>,
+}
+
+impl<'a> Observations<'a> {
+    /// Checks that there is one reward, and one weight if any, in range for each row.
+    pub fn new(rows: Rows<'a>, rewards: &'a [f64], weights: Option<&'a [f64]>) -> Result<Self> {
+        limits::length("rewards", rewards.len(), rows.len())?;
+        limits::each("rewards", rewards, limits::magnitude)?;
+        if let Some(weights) = weights {
+            limits::length("weights", weights.len(), rows.len())?;
+            limits::each("weights", weights, limits::non_negative)?;
+        }
+        Ok(Self { rows, rewards, weights })
+    }
+
+    #[inline]
+    pub(super) fn weight(&self, row: usize) -> f64 {
+        self.weights.map_or(1.0, |weights| weights[row])
+    }
+
+    /// `tally` with these rewards counted in.
+    pub(super) fn tallied(&self, mut tally: Tally) -> Tally {
+        for (row, &reward) in self.rewards.iter().enumerate() {
+            if self.weight(row) > 0.0 {
+                tally.record(reward, self.weight(row));
+            }
+        }
+        tally
+    }
+}
+
+/// Checks a single observation's reward and weight.
+#[inline]
+pub(super) fn check_one(reward: f64, weight: f64) -> Result<()> {
+    limits::magnitude("reward", reward)?;
+    limits::non_negative("weight", weight).map(drop)
+}

@@ -1,0 +1,115 @@
+//! What a linear model believes before any data.
+
+use faer::{MatRef, Side};
+
+use super::ridge::Ridge;
+use crate::error::{Error, Result};
+use crate::kernel::{Factor, Padded, Rows};
+use crate::limits;
+
+/// A Gaussian prior on theta, in units of the noise variance, or no prior at all.
+#[derive(Clone, Debug)]
+pub struct Prior {
+    dim: usize,
+    /// The precision of each coefficient. 0 is the flat prior of plain least squares.
+    ridge: f64,
+    mean: Option<Vec<f64>>,
+    /// `V⁻¹`, in place of `I / ridge`.
+    covariance: Option<Factor>,
+}
+
+impl Prior {
+    /// Mean 0 and `V = ridge·I`.
+    pub fn ridge(dim: usize, ridge: f64) -> Result<Self> {
+        Ok(Self { ridge: limits::positive("ridge", ridge)?, ..Self::flat(dim)? })
+    }
+
+    /// No prior: least squares within the span of the data.
+    pub fn flat(dim: usize) -> Result<Self> {
+        let dim = limits::count("dim", dim, limits::MAX_DIM)?;
+        Ok(Self { dim, ridge: 0.0, mean: None, covariance: None })
+    }
+
+    /// Centres the prior on `mean`.
+    pub fn with_mean(self, mean: &[f64]) -> Result<Self> {
+        limits::length("prior_mean", mean.len(), self.dim)?;
+        limits::each("prior_mean", mean, limits::magnitude)?;
+        Ok(Self { mean: Some(mean.to_vec()), ..self })
+    }
+
+    /// Gives theta this covariance, for noise of this standard deviation.
+    pub fn with_covariance(self, covariance: Rows, noise_sd: f64) -> Result<Self> {
+        let dim = self.dim;
+        if (covariance.len(), covariance.dim()) != (dim, dim) {
+            let shape = format!("({}, {})", covariance.len(), covariance.dim());
+            return Err(Error::must_be("the shape of prior_cov", format!("({dim}, {dim})"), shape));
+        }
+        let values = covariance.to_vec()?;
+        let matrix = MatRef::from_row_major_slice(&values, dim, dim);
+        check_symmetric(matrix)?;
+
+        // The lower Cholesky factor of the reversed matrix is, reversed, an upper one.
+        let cholesky = matrix.reverse_rows_and_cols().llt(Side::Lower);
+        let cholesky = cholesky
+            .map_err(|_| Error::Invalid("prior_cov must be positive definite".to_owned()))?;
+        let mut factor = Factor::scaled_identity(dim, 0.0);
+        set_root(&mut factor, (cholesky.L().reverse_rows_and_cols() / noise_sd).as_ref());
+        for j in 0..dim {
+            let place = format_args!("prior_cov[{j}, {j}] / noise_sd**2");
+            limits::positive(place, matrix[(j, j)] / (noise_sd * noise_sd))?;
+        }
+        Ok(Self { covariance: Some(factor), ..self })
+    }
+
+    /// The number of features.
+    pub fn dim(&self) -> usize {
+        self.dim
+    }
+
+    /// Whether this is the flat prior.
+    pub fn is_flat(&self) -> bool {
+        self.ridge == 0.0
+    }
+
+    /// An untrained regression on `dim` features. Those beyond the prior's own get its ridge.
+    pub(super) fn start<const N: usize>(&self, dim: usize) -> Ridge<N> {
+        let variance = if self.is_flat() { 0.0 } else { 1.0 / self.ridge };
+        let mut factor = Factor::scaled_identity(dim, variance);
+        if let Some(covariance) = &self.covariance {
+            factor.diagonal_mut()[..self.dim].copy_from_slice(covariance.diagonal());
+            for j in 0..self.dim {
+                factor.column_mut(j).for_each(|(i, entry)| *entry = covariance.upper(i, j));
+            }
+        }
+        let mut estimates = std::array::from_fn(|_| Padded::zeros(dim));
+        if let Some(mean) = &self.mean {
+            estimates[0][..self.dim].copy_from_slice(mean);
+        }
+        Ridge::new(factor, estimates)
+    }
+}
+
+/// Reads `U` and `D` off an upper triangular `root = U·sqrt(D)`.
+pub(super) fn set_root(factor: &mut Factor, root: MatRef<f64>) {
+    for j in 0..factor.dim() {
+        let pivot = root[(j, j)];
+        factor.diagonal_mut()[j] = pivot * pivot;
+        if pivot != 0.0 {
+            factor.column_mut(j).for_each(|(i, entry)| *entry = root[(i, j)] / pivot);
+        }
+    }
+}
+
+fn check_symmetric(matrix: MatRef<f64>) -> Result<()> {
+    for i in 0..matrix.nrows() {
+        for j in 0..i {
+            let (below, above) = (matrix[(i, j)], matrix[(j, i)]);
+            // Loose enough for a covariance that was computed in float32.
+            if (below - above).abs() > 1e-6 * (matrix[(i, i)] * matrix[(j, j)]).abs().sqrt() {
+                let entries = format!("{below:?} at [{i}, {j}] and {above:?} at [{j}, {i}]");
+                return Err(Error::must_be("prior_cov", "symmetric", entries));
+            }
+        }
+    }
+    Ok(())
+}

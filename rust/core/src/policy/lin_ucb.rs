@@ -1,0 +1,38 @@
+//! LinUCB (Li, Chu, Langford and Schapire, 2010): play the highest `mean + alpha·width`.
+
+use super::{FeaturePolicy, Rule};
+use crate::error::Result;
+use crate::limits;
+use crate::model::{Prior, Tally};
+use crate::random::Generator;
+use crate::search::{Evidence, Radius, Ranking};
+
+/// Optimism with a fixed multiplier.
+#[derive(Debug)]
+pub struct LinUcb {
+    alpha: f64,
+}
+
+impl LinUcb {
+    /// An untrained policy. `alpha` is in the reward's units.
+    pub fn policy(dim: usize, alpha: f64, ridge: f64, seed: u64) -> Result<FeaturePolicy> {
+        let rule = Self { alpha: limits::non_negative("alpha", alpha)? };
+        Ok(FeaturePolicy::new(rule, Prior::ridge(dim, ridge)?, seed))
+    }
+}
+
+impl Rule for LinUcb {
+    fn name(&self) -> &'static str {
+        "LinUCB"
+    }
+
+    fn ranking(&self, _: &Tally, _: &mut Generator) -> Ranking<'_> {
+        if self.alpha > 0.0 { Ranking::Optimistic(self) } else { Ranking::Mean }
+    }
+}
+
+impl Radius for LinUcb {
+    fn alpha(&self, _: &dyn Evidence) -> f64 {
+        self.alpha
+    }
+}

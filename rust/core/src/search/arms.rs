@@ -1,0 +1,255 @@
+//! The search for the best arms at a context.
+//!
+//! A few arms are scored one by one. Many are first bounded together in float32, from a copy of
+//! their models that is brought up to date when a search needs it.
+
+use rand::Rng;
+
+use super::Ranking;
+use super::available::{Available, uniform_scores};
+use super::leaders::Leaders;
+use crate::error::Result;
+use crate::kernel::{Isa, Padded, Panel, PanelQuery, Rows};
+use crate::model::ArmsModel;
+use crate::random::{self, Generator};
+
+/// From this many scores on, the float32 copy saves more than it costs to keep up.
+const WORTH_SCREENING: usize = 16;
+
+/// What is remembered about each arm until it learns. None of it affects an answer.
+#[derive(Clone, Debug, Default)]
+pub struct ArmsSearch {
+    /// Each arm's multiplier under an optimistic ranking, and the model's clock at the time.
+    alphas: (Vec<f64>, u64),
+    /// The float32 copy, and the model's clock at the time.
+    panel: (Panel, u64),
+    screening: bool,
+}
+
+impl ArmsSearch {
+    /// Gets ready to rank the arms at this many contexts, in ways like `ranking`.
+    #[inline]
+    pub fn prepare(&mut self, model: &ArmsModel, ranking: Ranking, contexts: usize) {
+        if let Ranking::Optimistic(radius) = ranking {
+            let (alphas, seen) = &mut self.alphas;
+            alphas.resize(model.arms(), 0.0);
+            model.each_changed(seen, |arm, ridge| alphas[arm] = radius.alpha(ridge));
+        }
+        self.screening = model.arms() >= 4 && model.arms() * contexts >= WORTH_SCREENING;
+        if self.screening {
+            let (panel, seen) = &mut self.panel;
+            if *seen == 0 {
+                *panel = Panel::new(model.arms(), model.coefficients());
+            }
+            model
+                .each_changed(seen, |arm, ridge| panel.set(arm, ridge.factor(), ridge.estimates()));
+        }
+    }
+}
+
+/// One thread's workspace: some contexts, each with the random draws of its decision.
+#[derive(Clone, Debug, Default)]
+pub struct Slate {
+    entries: Vec<Entry>,
+    queries: Vec<PanelQuery>,
+    len: usize,
+    leaders: Leaders,
+}
+
+/// An arm's score is `mean + lift·sqrt(variance·(even + steep·variance / |x|²))`.
+///
+/// For a Thompson draw, `variance² / |x|²` stands in for `xᵀV⁻²x`, at no cost.
+#[derive(Clone, Debug, Default)]
+struct Entry {
+    x: Padded,
+    norm: f64,
+    order: Order,
+    /// Each arm's lift, under `Order::Drawn`.
+    draws: Vec<f64>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+enum Order {
+    #[default]
+    Mean,
+    Optimistic,
+    Drawn {
+        even: f64,
+        steep: f64,
+    },
+    Uniform {
+        seed: u64,
+    },
+}
+
+impl Entry {
+    /// The lifts, `even` and `steep`.
+    #[inline]
+    fn bonus<'a>(&'a self, search: &'a ArmsSearch) -> (&'a [f64], f64, f64) {
+        match self.order {
+            Order::Optimistic => (&search.alphas.0, 1.0, 0.0),
+            Order::Drawn { even, steep } => (&self.draws, even, steep),
+            Order::Mean | Order::Uniform { .. } => (&[], 1.0, 0.0),
+        }
+    }
+
+    /// The exact score of any arm, less the model's baseline.
+    #[inline]
+    fn scorer<'a>(
+        &'a self,
+        search: &'a ArmsSearch,
+        model: &'a ArmsModel,
+    ) -> impl FnMut(usize) -> f64 {
+        let (lifts, even, steep) = self.bonus(search);
+        let steep =
+            if steep > 0.0 && self.norm > 1e-150 { steep / (self.norm * self.norm) } else { 0.0 };
+        let mut untrained = None;
+        move |arm| {
+            let (mean, variance) = match model.arm(arm).count() {
+                0 => *untrained.get_or_insert_with(|| model.moments(arm, &self.x)),
+                _ => model.moments(arm, &self.x),
+            };
+            mean + lifts.get(arm).unwrap_or(&0.0) * (variance * (even + steep * variance)).sqrt()
+        }
+    }
+}
+
+impl Slate {
+    /// How many contexts to screen together: enough to share the reading of the panel.
+    pub fn capacity(model: &ArmsModel) -> usize {
+        ((1 << 16) / model.arms()).clamp(8, 64) / 8 * 8
+    }
+
+    /// Drops the contexts.
+    #[inline]
+    pub fn clear(&mut self) {
+        self.len = 0;
+    }
+
+    /// Adds one of `contexts`, and draws whatever `ranking` needs for it.
+    #[inline]
+    pub fn push(
+        &mut self,
+        model: &ArmsModel,
+        (contexts, row): (&Rows, usize),
+        (ranking, generator): (Ranking, &mut Generator),
+    ) -> Result<()> {
+        if self.entries.len() == self.len {
+            self.entries.push(Entry::default());
+            self.queries.push(PanelQuery::default());
+        }
+        let entry = &mut self.entries[self.len];
+        model.read_context(contexts, row, &mut entry.x)?;
+        entry.norm = entry.x.norm();
+        entry.order = match ranking {
+            Ranking::Sampled(spread) if spread.noise + spread.prior > 0.0 => {
+                let scale = spread.noise.max(spread.prior);
+                entry.draws.resize(model.arms(), 0.0);
+                entry.draws.iter_mut().for_each(|draw| *draw = scale * random::normal(generator));
+                let (even, steep) = (spread.noise / scale, spread.prior / scale);
+                Order::Drawn { even: even * even, steep: steep * steep }
+            }
+            Ranking::Mean | Ranking::Sampled(_) => Order::Mean,
+            Ranking::Optimistic(_) => Order::Optimistic,
+            Ranking::Uniform => Order::Uniform { seed: generator.next_u64() },
+        };
+        self.len += 1;
+        Ok(())
+    }
+
+    /// Bounds every arm's score at every context. Call it before [`top`](Self::top).
+    #[inline]
+    pub fn screen(&mut self, search: &ArmsSearch, model: &ArmsModel) {
+        if !search.screening {
+            return;
+        }
+        let (panel, queries) = (&search.panel.0, &mut self.queries[..self.len]);
+        for (entry, query) in self.entries.iter().zip(queries.iter_mut()) {
+            // A context too short to normalise gives NaN bounds, which rule nothing out.
+            let scale = if entry.norm > 1e-150 { 1.0 / entry.norm } else { f64::NAN };
+            query.context.clear();
+            query.context.extend(entry.x.iter().map(|value| (value * scale) as f32));
+            let (lifts, even, steep) = entry.bonus(search);
+            query.lifts.clear();
+            query.lifts.extend(lifts.iter().map(|&lift| lift as f32));
+            query.lifts.resize(if lifts.is_empty() { 0 } else { panel.capacity() }, 0.0);
+            (query.even, query.steep) = (even as f32, steep as f32);
+            query.bounds.resize(panel.capacity(), 0.0);
+        }
+        panel.bound(Isa::active(), model.tally().centre(), queries);
+    }
+
+    /// The best `k` available arms at the context in this position.
+    #[inline]
+    pub fn top(
+        &mut self,
+        (search, model): (&ArmsSearch, &ArmsModel),
+        position: usize,
+        (available, k): (&Available, usize),
+    ) -> Result<&mut Leaders> {
+        available.check(model.arms(), k)?;
+        let (entry, leaders) = (&self.entries[position], &mut self.leaders);
+        leaders.reset(k);
+        if let Order::Uniform { seed } = entry.order {
+            available.shuffle(model.arms(), &mut random::seeded(seed), leaders);
+            return Ok(leaders);
+        }
+        let mut score = entry.scorer(search, model);
+        let mut offer = |leaders: &mut Leaders, arm| {
+            if available.contains(arm) {
+                leaders.offer(score(arm), arm);
+            }
+        };
+        if !search.screening {
+            (0..model.arms()).for_each(|arm| offer(leaders, arm));
+            return Ok(leaders);
+        }
+
+        // The arm with the highest bound goes first, and usually rules out all the others.
+        let bounds = &self.queries[position].bounds[..model.arms()];
+        let favourite = highest(bounds);
+        offer(leaders, favourite);
+        for (block, bounds) in bounds.chunks(16).enumerate() {
+            let floor = (leaders.floor() / entry.norm) as f32;
+            if bounds.iter().fold(true, |all, &bound| all & (bound < floor)) {
+                continue;
+            }
+            for (arm, &bound) in (16 * block..).zip(bounds) {
+                let ruled_out = bound < floor || f64::from(bound) * entry.norm < leaders.floor();
+                if !ruled_out && arm != favourite {
+                    offer(leaders, arm);
+                }
+            }
+        }
+        Ok(leaders)
+    }
+
+    /// Writes what each arm is ranked by at the context in this position.
+    pub fn scores(
+        &self,
+        (search, model): (&ArmsSearch, &ArmsModel),
+        position: usize,
+        out: &mut [f64],
+    ) {
+        let entry = &self.entries[position];
+        if let Order::Uniform { seed } = entry.order {
+            return uniform_scores(&mut random::seeded(seed), out);
+        }
+        let mut score = entry.scorer(search, model);
+        out.iter_mut().enumerate().for_each(|(arm, out)| *out = model.baseline() + score(arm));
+    }
+}
+
+/// The position of the highest value, or 0 if all are NaN.
+#[inline]
+fn highest(values: &[f32]) -> usize {
+    let larger = |a: f32, b: f32| if b > a { b } else { a };
+    let (blocks, rest) = values.as_chunks::<16>();
+    let lanes = blocks.iter().fold([f32::MIN; 16], |lanes, block| {
+        std::array::from_fn(|lane| larger(lanes[lane], block[lane]))
+    });
+    let top = lanes.iter().chain(rest).copied().fold(f32::MIN, larger);
+    let has_top = |block: &[f32; 16]| block.iter().fold(false, |any, &value| any | (value == top));
+    let start = 16 * blocks.iter().position(has_top).unwrap_or(blocks.len());
+    values[start..].iter().position(|&value| value == top).map_or(0, |at| start + at)
+}

@@ -1,0 +1,128 @@
+//! Which candidates may be chosen.
+
+use rand::RngExt;
+
+use super::leaders::Leaders;
+use crate::error::{Error, Result};
+use crate::limits;
+use crate::random::Generator;
+
+/// A subset of the candidates.
+#[derive(Clone, Debug, Default)]
+pub enum Available<'a> {
+    /// Every candidate.
+    #[default]
+    All,
+    /// Those whose byte is not 0, and how many they are.
+    Mask(&'a [u8], usize),
+    /// These, in rising order.
+    Listed(Vec<u32>),
+}
+
+impl<'a> Available<'a> {
+    /// The candidates whose byte is not 0, out of `len`.
+    pub fn mask(mask: &'a [u8], len: usize) -> Result<Self> {
+        limits::length("available", mask.len(), len)?;
+        let count = mask.chunks(128).map(count_set).sum();
+        if count * 32 > len {
+            return Ok(Self::Mask(mask, count));
+        }
+        let mut rows = Vec::with_capacity(count);
+        for (index, bytes) in mask.chunks(32).enumerate().filter(|(_, bytes)| count_set(bytes) > 0)
+        {
+            rows.extend(
+                (32 * index as u32..).zip(bytes).filter(|(_, set)| **set != 0).map(|(row, _)| row),
+            );
+        }
+        Ok(Self::Listed(rows))
+    }
+
+    /// The listed candidates, out of `len`.
+    pub fn listed(rows: &[i64], len: usize) -> Result<Self> {
+        if let Some(at) = rows.iter().position(|&row| !(0..len as i64).contains(&row)) {
+            let range = format_args!("a row from 0 to {}", len as i64 - 1);
+            return Err(Error::must_be(format_args!("available[{at}]"), range, rows[at]));
+        }
+        let mut rows: Vec<_> = rows.iter().map(|&row| row as u32).collect();
+        rows.sort_unstable();
+        match rows.windows(2).find(|pair| pair[0] == pair[1]) {
+            Some(pair) => {
+                Err(Error::must_be("available", "distinct", format_args!("{} twice", pair[0])))
+            }
+            None => Ok(Self::Listed(rows)),
+        }
+    }
+
+    /// Whether a candidate may be chosen.
+    #[inline]
+    pub fn contains(&self, index: usize) -> bool {
+        match self {
+            Self::All => true,
+            Self::Mask(mask, _) => mask[index] != 0,
+            Self::Listed(rows) => rows.binary_search(&(index as u32)).is_ok(),
+        }
+    }
+
+    /// How many of `len` candidates may be chosen.
+    #[inline]
+    pub fn count(&self, len: usize) -> usize {
+        match self {
+            Self::All => len,
+            Self::Mask(_, count) => *count,
+            Self::Listed(rows) => rows.len(),
+        }
+    }
+
+    /// Checks that `k` of `len` candidates can be chosen.
+    #[inline]
+    pub fn check(&self, len: usize, k: usize) -> Result<()> {
+        match self.count(len) {
+            0 => Err(Error::Invalid("available must leave something to choose, got none".into())),
+            count => limits::count("k", k, count).map(drop),
+        }
+    }
+
+    /// Makes a uniformly random choice, in a random order, the leaders.
+    pub(super) fn shuffle(&self, len: usize, generator: &mut Generator, leaders: &mut Leaders) {
+        let (count, k) = (self.count(len), leaders.k());
+        if k == 1 {
+            return leaders.offer(0.0, self.random(len, generator));
+        }
+        let listed: Vec<_> = match self {
+            Self::All => Vec::new(),
+            _ => (0..len).filter(|&index| self.contains(index)).collect(),
+        };
+        for (rank, at) in rand::seq::index::sample(generator, count, k).into_iter().enumerate() {
+            leaders.offer(-(rank as f64), listed.get(at).copied().unwrap_or(at));
+        }
+    }
+
+    fn random(&self, len: usize, generator: &mut Generator) -> usize {
+        if let Self::Listed(rows) = self {
+            return rows[generator.random_range(0..rows.len())] as usize;
+        }
+        // A mask has over one candidate in 32, so few tries are needed.
+        loop {
+            let index = generator.random_range(0..len);
+            if self.contains(index) {
+                return index;
+            }
+        }
+    }
+}
+
+/// Independent uniform scores, whose highest is where a uniform choice would have fallen.
+pub(super) fn uniform_scores(generator: &mut Generator, scores: &mut [f64]) {
+    if !scores.is_empty() {
+        let chosen = Available::All.random(scores.len(), generator);
+        scores.iter_mut().for_each(|score| *score = generator.random());
+        let highest = (0..scores.len()).max_by(|&a, &b| scores[a].total_cmp(&scores[b]));
+        scores.swap(chosen, highest.unwrap_or(chosen));
+    }
+}
+
+/// For at most 255 bytes, which lets the sum vectorise in bytes.
+#[inline]
+fn count_set(bytes: &[u8]) -> usize {
+    bytes.iter().fold(0_u8, |count, &byte| count + u8::from(byte != 0)).into()
+}

@@ -1,0 +1,93 @@
+//! A bound on every width at once: `width(x) ≤ reach·|x|`.
+
+use faer::linalg::matmul::matmul;
+use faer::{Accum, Mat, Par};
+
+use crate::model::SharedModel;
+
+/// Squarings of `V⁻¹`. The bound is within `d^(1/32)` of the best possible.
+const SQUARINGS: i32 = 3;
+/// Above this, measuring would hold up one decision for too long, and the trace serves.
+const MOST_DIM: usize = 512;
+
+/// An upper bound on the square root of the largest eigenvalue of `V⁻¹`.
+///
+/// Widths only shrink within an epoch, so an old bound stays true. It is measured again once the
+/// widths that it failed to rule out have cost several times what measuring does.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Reach {
+    bound: f64,
+    /// The model's epoch and count when the bound was measured.
+    measured: Option<(u64, u64)>,
+    spent: usize,
+    powers: Vec<Mat<f64>>,
+}
+
+impl Reach {
+    /// Notes that this many rows got past the bound.
+    pub(super) fn charge(&mut self, rows: usize) {
+        self.spent += rows;
+    }
+
+    /// The bound, for a scan of `rows` rows; infinite while it is not worth measuring.
+    pub(super) fn bound(&mut self, model: &SharedModel, rows: usize) -> f64 {
+        let (dim, count) = (model.dim(), model.ridge().count());
+        let worth = match self.measured.filter(|&(epoch, _)| epoch == model.epoch()) {
+            Some((_, then)) => count > then + then / 16 && self.spent > 200 * dim,
+            None if self.spent + rows > 50 * dim => true,
+            None => return f64::INFINITY,
+        };
+        if worth {
+            self.bound = (1.0 + 1e-9) * self.measure(model).sqrt();
+            (self.measured, self.spent) = (Some((model.epoch(), count)), 0);
+        }
+        self.bound
+    }
+
+    /// The largest eigenvalue is at most `|Pⁿ|^(1/n)` in the Frobenius norm, for `P = V⁻¹`.
+    fn measure(&mut self, model: &SharedModel) -> f64 {
+        let dim = model.dim();
+        if dim > MOST_DIM {
+            let factor = model.ridge().factor();
+            let column = |j| (0..=j).map(|i| factor.upper(i, j).powi(2)).sum::<f64>();
+            return factor.diagonal().iter().enumerate().map(|(j, d)| d * column(j)).sum();
+        }
+        self.powers.resize_with(2, || Mat::zeros(dim, dim));
+        let [power, next] = &mut self.powers[..] else { unreachable!() };
+        model.ridge().write_root(power);
+        // `power` is scaled to unit norm as it is squared, and `bound` collects the scales.
+        let mut bound = 1.0;
+        for squared in -1..=SQUARINGS {
+            let norm = power.norm_l2();
+            if norm == 0.0 {
+                return 0.0;
+            }
+            bound *= norm.powf(0.5_f64.powi(squared));
+            if squared < SQUARINGS {
+                let scale = norm.powi(-2);
+                matmul(&mut *next, Accum::Replace, &*power, power.transpose(), scale, Par::Seq);
+                std::mem::swap(power, next);
+            }
+        }
+        bound
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::normals;
+    use crate::kernel::Rows;
+    use crate::model::Prior;
+
+    #[test]
+    fn is_just_above_the_largest_singular_value() {
+        let mut model = SharedModel::new(Prior::ridge(12, 0.01).unwrap());
+        for round in 0..60 {
+            let exact = model.ridge().root().singular_values().unwrap()[0];
+            let ratio = Reach::default().bound(&model, 10_000) / exact;
+            assert!((1.0..1.09).contains(&ratio), "{ratio}");
+            model.update(Rows::doubles("x", &normals(round, 12), 12), 0.0, 1.0).unwrap();
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Policies against environments, without leaving Rust.
+//!
+//! Run `r` depends on the seed and `r` alone. The environment and the policy draw from separate
+//! streams, so every policy meets the same instances and the same noise.
+
+mod classification;
+mod linear;
+mod player;
+mod run;
+
+pub use classification::Classification;
+pub use linear::{Linear, RandomLinear};
+pub use player::{Labelled, Player, Template};
+pub use run::{Experiment, Record};
+
+use crate::error::{Error, Result};
+use crate::kernel::Rows;
+use crate::search::Actions;
+
+/// What a policy sees before it chooses.
+#[derive(Clone, Copy)]
+pub enum Observation<'a> {
+    /// Rows of features, to choose one of.
+    Actions(Actions<'a>),
+    /// A context, to choose an arm for.
+    Context(Rows<'a>),
+    /// Nothing: the actions are fixed and numbered.
+    Nothing,
+}
+
+/// What follows from a choice.
+#[derive(Clone, Copy, Debug)]
+pub struct Outcome {
+    /// What the policy is paid.
+    pub reward: f64,
+    /// The best mean reward on offer, less that of the choice.
+    pub regret: f64,
+}
+
+/// A family of problems.
+pub trait Environment: Send + Sync {
+    /// The problem, and all its noise, that `seed` stands for.
+    fn start(&self, seed: u64) -> Result<Box<dyn Episode>>;
+
+    /// The number of choices, if a choice means the same thing in every round.
+    fn choices(&self) -> Option<usize>;
+
+    /// The rows and columns of a round's observation, for judging how long a round takes.
+    fn shape(&self) -> (usize, usize);
+}
+
+/// One run of an environment.
+pub trait Episode: Send {
+    /// Moves to the next round.
+    fn advance(&mut self) -> Result<()>;
+
+    /// What this round shows.
+    fn observation(&self) -> Observation<'_>;
+
+    /// The outcome of a choice in this round.
+    fn play(&self, choice: usize) -> Result<Outcome>;
+}
+
+/// Checks that a policy chose one of `len` things.
+#[inline]
+pub fn check_choice(choice: usize, len: usize) -> Result<usize> {
+    if choice < len {
+        return Ok(choice);
+    }
+    Err(Error::must_be("the policy's choice", format_args!("from 0 to {}", len - 1), choice))
+}
