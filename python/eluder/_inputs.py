@@ -135,7 +135,7 @@ def _from_frame(value: Any, name: str) -> tuple[NDArray[Any], list[str] | None]:
     for column, dtype in frame.schema.items():
         if not (dtype.is_numeric() or dtype in (nw.Boolean, nw.Object)):
             raise TypeError(f"column {column!r} of {name} must be numeric, got {dtype}")
-    array = frame.to_numpy(copy=False)
+    array = frame.to_numpy()
     if array.dtype.kind not in _NUMERIC:
         array = np.column_stack([_from_column(column, name) for column in frame.iter_columns()])
     floats = np.require(array, np.float64, "CAE")

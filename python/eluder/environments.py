@@ -98,7 +98,8 @@ class Classification(BuiltIn):
         except TypeError as error:
             raise TypeError(f"labels must be a flat list of hashable labels: {error}") from None
         for label in distinct:
-            if label is None or (label == label) not in (True, np.True_):
+            same = label == label  # false for NaN, and not a bool for pandas' NA
+            if label is None or not (isinstance(same, bool | np.bool_) and same):
                 raise ValueError(f"labels[{items.index(label)}] must be a label, got {label!r}")
         with contextlib.suppress(TypeError):  # labels of mixed types stay in order of appearance
             distinct = sorted(distinct)

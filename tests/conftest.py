@@ -1,0 +1,44 @@
+import os
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from subjects import SUBJECTS
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+os.environ["MPLBACKEND"] = "Agg"
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(params=SUBJECTS)
+def make(request):
+    """Return a function that makes each listed policy in turn, untrained."""
+    return SUBJECTS[request.param]
+
+
+@pytest.fixture
+def subject(make):
+    return make().trained()
+
+
+@pytest.fixture
+def python():
+    """Return a function that runs code in a new interpreter and returns what it printed."""
+
+    def run(code, **environment):
+        command = [sys.executable, "-c", textwrap.dedent(code)]
+        done = subprocess.run(
+            command, env=os.environ | environment, capture_output=True, text=True, timeout=120
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    return run

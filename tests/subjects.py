@@ -1,0 +1,123 @@
+"""Every policy, behind one interface. List a policy here and the contract suite covers it."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import reference
+
+import eluder
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    make: Callable
+    alpha: Callable | None = None
+    """The multiplier of the width, given a reference model; None for a rule with randomness."""
+    ridge: float = 1.0
+
+
+RULES = [
+    Rule("LinUCB", eluder.LinUCB, lambda model: 1.0),
+    Rule("OFUL", eluder.OFUL, reference.Ridge.oful_radius),
+    Rule("LinTS", eluder.LinTS),
+    Rule("LinTS-given-noise", lambda dim, **kw: eluder.LinTS(dim, noise_sd=0.5, **kw)),
+    Rule("LinGreedy", lambda dim, **kw: eluder.LinGreedy(dim, epsilon=0.3, **kw)),
+    Rule("greedy", lambda dim, **kw: eluder.LinGreedy(dim, epsilon=0.0, **kw), lambda model: 0.0),
+]
+ELLIPSOID = Rule(
+    "EllipsoidUCB",
+    eluder.EllipsoidUCB,
+    lambda model: max(np.sqrt(model.dim * np.log(model.count + 1)), 1e-300),
+    ridge=0.0,
+)
+
+
+class Features:
+    """A feature policy. An offer is a matrix, and a choice is a row of it."""
+
+    offer_name, row_name, rows_name = "actions", "action", "actions"
+
+    def __init__(self, rule, count=12, dim=5, seed=0):
+        self.rule, self.count, self.dim = rule, count, dim
+        self.policy = rule.make(dim, seed=seed)
+        self.model = reference.Ridge(dim, rule.ridge)
+        self.choices = list(range(count))
+
+    def offer(self, rng):
+        return rng.standard_normal((self.count, self.dim))
+
+    def row(self, offer, choice):
+        return offer[choice]
+
+    def key(self, choice):
+        """Return what comes before the features in a call of update."""
+        return ()
+
+    def keys(self, rows):
+        """Return what comes before the features in a call of update_batch."""
+        return ()
+
+    def expected_scores(self, offer):
+        bonus = self.rule.alpha(self.model) * self.model.width(offer)
+        return self.model.predict(offer) + bonus
+
+    def learn(self, offer, choice, reward, weight=1.0):
+        arguments = *self.key(choice), self.row(offer, choice), reward
+        self.policy.update(*arguments, weight=weight)
+        self.model.update(*arguments, weight)
+
+    def trained(self, rounds=30):
+        rng = np.random.default_rng(99)
+        for _ in range(rounds):
+            choice = self.choices[rng.integers(self.count)]
+            self.learn(self.offer(rng), choice, rng.normal())
+        return self
+
+    def behaviour(self):
+        """Return all that can be seen of the policy, its generator included, leaving it as it is."""
+        twin, rng = copy.deepcopy(self.policy), np.random.default_rng(7)
+        offers = [self.offer(rng) for _ in range(8)]
+        values = [twin.theta, twin.width(offers[0]), *map(twin.scores, offers)]
+        return twin.count, twin.columns, [value.tolist() for value in values]
+
+
+class Arms(Features):
+    """A per-arm policy. An offer is a context, and a choice is a label."""
+
+    offer_name, row_name, rows_name = "context", "context", "contexts"
+
+    def __init__(self, rule, count=12, dim=5, seed=0, intercept=True):
+        self.rule, self.count, self.dim = rule, count, dim
+        self.choices = [f"arm {number}" for number in range(count)]
+        self.policy = eluder.PerArm(rule.make(dim, seed=seed), self.choices, intercept=intercept)
+        self.model = reference.Arms(self.choices, dim, intercept)
+
+    def offer(self, rng):
+        return rng.standard_normal(self.dim)
+
+    def row(self, offer, choice):
+        return offer
+
+    def key(self, choice):
+        return (choice,)
+
+    def keys(self, rows):
+        return ([self.choices[row % 3] for row in range(rows)],)
+
+    def expected_scores(self, offer):
+        alphas = np.array([self.rule.alpha(model) for model in self.model.models()])
+        return self.model.predict(offer) + alphas * self.model.width(offer)
+
+
+def _bind(kind, rule, **fixed):
+    return lambda **sizes: kind(rule, **fixed, **sizes)
+
+
+SUBJECTS = {
+    **{rule.name: _bind(Features, rule) for rule in [*RULES, ELLIPSOID]},
+    **{f"PerArm-{rule.name}": _bind(Arms, rule) for rule in RULES},
+    **{f"PerArm-{rule.name}-textbook": _bind(Arms, rule, intercept=False) for rule in RULES[:3]},
+}

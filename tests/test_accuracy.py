@@ -1,0 +1,135 @@
+"""Variances and predictions against mpmath, from the first row to the ten millionth.
+
+Every row is an exact linear image of small integers, so its Gram matrix is known without rounding.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import mpmath
+import numpy as np
+import pytest
+
+import eluder
+
+CHECKPOINTS = [1, 2, 3, 5, 9, 20, 100, 1000, 10**4, 10**5, 10**6, 10**7]
+BITS = 2.0**-17
+
+
+def noise(rng, shape):
+    return np.round(np.clip(rng.standard_normal(shape, np.float32), -6, 6) / BITS).astype(float)
+
+
+def one_hot(rng, rows, levels):
+    return np.eye(levels)[rng.integers(levels, size=rows)]
+
+
+def timed(rng, start, rows):
+    return np.column_stack([np.ones(rows), (start + np.arange(rows)) // 10, one_hot(rng, rows, 5)])
+
+
+def unix_time():
+    basis = np.eye(7)[:, 1:]
+    basis[:2, 0] = 1_700_000_000, 10
+    return basis
+
+
+@dataclass
+class Case:
+    integers: Callable
+    basis: np.ndarray
+    variance_error: float
+    prediction_error: float
+    ridge: float = 1.0
+
+
+CASES = {
+    "well conditioned": Case(lambda rng, _, n: noise(rng, (n, 8)), BITS * np.eye(8), 1e-10, 1e-11),
+    "one action every time": Case(
+        lambda rng, _, n: np.ones((n, 1)), np.array([[0.3, -0.7, 0.1, 0.9, 0.55]]), 1e-10, 1e-11
+    ),
+    "columns from 1e-3 to 1e9": Case(
+        lambda rng, _, n: noise(rng, (n, 9)),
+        BITS * np.diag(2.0 ** np.array([10, -10, 30, 0, 20, -5, 25, 5, 15])),
+        1e-10,
+        1e-11,
+    ),
+    "Unix time beside one-hot": Case(timed, unix_time(), 1e-9, 1e-10),
+    "intercept and full one-hot": Case(
+        lambda rng, _, n: np.column_stack([np.ones(n), one_hot(rng, n, 6)]),
+        np.eye(7),
+        1e-8,
+        1e-9,
+        ridge=1e-6,
+    ),
+}
+
+
+def exact_gram(integers):
+    """Return the Gram matrix in Python integers. Partial sums stay below 2**53."""
+    parts = (integers[at : at + 1024] for at in range(0, len(integers), 1024))
+    return sum((part.T @ part).astype(np.int64).astype(object) for part in parts)
+
+
+def exact_moments(case, gram, probes):
+    basis = mpmath.matrix(case.basis.tolist())
+    sums = mpmath.matrix(gram.tolist())
+    size = basis.rows
+    inverse = (basis.T * sums[:size, :size] * basis + case.ridge * mpmath.eye(basis.cols)) ** -1
+    theta = inverse * basis.T * sums[:size, size] * BITS
+    rows = [mpmath.matrix([probe.tolist()]) for probe in probes]
+    return np.array([[(x * theta)[0], (x * inverse * x.T)[0]] for x in rows], float).T
+
+
+def worst_errors(case):
+    """Return the worst relative errors of the variance and the prediction, by way of learning."""
+    rng, dim = np.random.default_rng(0), case.basis.shape[1]
+    policies = {way: eluder.LinUCB(dim, ridge=case.ridge) for way in ("streamed", "batched")}
+    worst, gram, seen = dict.fromkeys(policies, (0.0, 0.0)), 0, 0
+    for checkpoint in CHECKPOINTS:
+        while seen < checkpoint:
+            integers = case.integers(rng, seen, min(checkpoint - seen, 500_000))
+            signal = integers[:, -1] / np.abs(integers[:, -1]).max(initial=1.0)
+            targets = np.round((1 + signal) / BITS + noise(rng, len(integers)) / 2)
+            gram += exact_gram(np.column_stack([integers, targets]))
+            rows, rewards, update = (
+                integers @ case.basis,
+                targets * BITS,
+                policies["streamed"].update,
+            )
+            policies["batched"].update_batch(rows, rewards)
+            for row, reward in zip(rows, rewards.tolist(), strict=True):
+                update(row, reward)
+            seen += len(rows)
+        # With a tiny ridge nothing is promised along directions that no data have touched.
+        untouched = case.ridge < 1 and seen < 100
+        probes = rows if untouched else case.integers(rng, seen, 12) @ case.basis
+        with mpmath.workprec(256):
+            means, variances = exact_moments(case, gram, probes)
+        for way, policy in policies.items():
+            variance = np.abs(policy.width(probes) ** 2 / variances - 1).max()
+            prediction = np.abs(policy.predict(probes) - means).max() / np.abs(means).max()
+            worst[way] = tuple(np.maximum(worst[way], (variance, prediction)))
+    return worst
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_accuracy_table_holds_streamed_and_batched(name):
+    for way, (variance, prediction) in worst_errors(CASES[name]).items():
+        print(f"{name}, {way}: variance {variance:.0e}, prediction {prediction:.0e}")
+        assert variance <= CASES[name].variance_error
+        assert prediction <= CASES[name].prediction_error
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_one_large_batch_from_cold_is_as_accurate(name, rng):
+    case = CASES[name]
+    integers, targets = case.integers(rng, 0, 300_000), noise(rng, 300_000) + 1 / BITS
+    policy = eluder.LinUCB(case.basis.shape[1], ridge=case.ridge)
+    policy.update_batch(integers @ case.basis, targets * BITS)
+    probes = case.integers(rng, 300_000, 12) @ case.basis
+    with mpmath.workprec(256):
+        gram = exact_gram(np.column_stack([integers, targets]))
+        means, variances = exact_moments(case, gram, probes)
+    np.testing.assert_allclose(policy.width(probes) ** 2, variances, rtol=case.variance_error)
+    assert np.abs(policy.predict(probes) - means).max() <= case.prediction_error * abs(means).max()

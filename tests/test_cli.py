@@ -1,0 +1,32 @@
+import subprocess
+import sys
+
+from matplotlib.image import imread
+
+
+def eluder(*arguments, cwd, hidden="nothing"):
+    code = f"import sys; sys.modules[{hidden!r}] = None; from eluder.cli import main; main()"
+    command = [sys.executable, "-c", code, *arguments]
+    return subprocess.run(command, cwd=cwd, capture_output=True, encoding="utf-8")
+
+
+def test_the_demo_prints_a_table_and_writes_a_plot(tmp_path):
+    done = eluder("demo", "--runs", "4", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    (row,) = (line for line in done.stdout.splitlines() if line.startswith("LinTS"))
+    assert 0 < float(row.split()[1]) < 1797 / 2
+    assert imread(tmp_path / "demo.png").std() > 0
+
+
+def test_a_missing_extra_is_named(tmp_path):
+    for hidden in ("sklearn", "typer", "matplotlib"):
+        done = eluder("demo", cwd=tmp_path, hidden=hidden)
+        assert done.returncode == 1
+        assert done.stderr.startswith("eluder: ")
+        assert f"needs {hidden}: install the extra eluder[demo]" in done.stderr
+
+
+def test_a_mistake_gives_one_line(tmp_path):
+    for arguments in (["--runs", "0"], ["--runs", "1", "--plot", "missing/demo.png"]):
+        done = eluder("demo", *arguments, cwd=tmp_path)
+        assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
