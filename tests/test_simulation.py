@@ -165,7 +165,7 @@ def test_a_bad_experiment_is_refused(arguments, error, message):
 @pytest.mark.parametrize(
     ("build", "message"),
     [
-        (lambda: Linear(ACTIONS, [1, 2, 3]), "features in actions must be 3"),
+        (lambda: Linear(ACTIONS, [1, 2, 3]), "length of theta must be 2"),
         (lambda: Linear(ACTIONS[:0], THETA), "rows in actions"),
         (lambda: Linear(ACTIONS, [1, np.nan]), r"theta\[1\]"),
         (lambda: Linear(ACTIONS, THETA, -1), "noise_sd"),

@@ -1,6 +1,7 @@
 """Fast, exact bandits whose actions share structure."""
 
 from eluder import _native, environments, protocols
+from eluder._native import ActionSet
 from eluder.linear import OFUL, EllipsoidUCB, LinGreedy, LinTS, LinUCB
 from eluder.per_arm import PerArm
 from eluder.results import SimulationResult
@@ -13,6 +14,7 @@ SIMD: str = _native.SIMD
 __all__ = [
     "OFUL",
     "SIMD",
+    "ActionSet",
     "EllipsoidUCB",
     "LinGreedy",
     "LinTS",

@@ -22,6 +22,8 @@ _NUMERIC = "biuf"
 
 def as_floats(value: Any, name: str) -> tuple[NDArray[Any], list[str] | None]:
     """Return a C-contiguous float array, and the names of its columns if it has them."""
+    if isinstance(value, _native.ActionSet):
+        return value.features, None if value.columns is None else list(value.columns)
     if hasattr(value, "columns"):
         return _from_frame(value, name)
     array = _as_array(value, name)

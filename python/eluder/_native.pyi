@@ -11,6 +11,7 @@ __all__ = [
     "MAX_VALUES",
     "SIMD",
     "VERSION",
+    "ActionSet",
     "ArmBase",
     "EnvironmentBase",
     "EpisodeBase",
@@ -29,7 +30,7 @@ __all__ = [
 _Arm = TypeVar("_Arm", bound=Hashable)
 _Floats: TypeAlias = NDArray[np.float64]
 _Rows: TypeAlias = NDArray[np.int64]
-_Actions: TypeAlias = ArrayLike
+_Actions: TypeAlias = ArrayLike | ActionSet
 _Available: TypeAlias = ArrayLike | set[int] | frozenset[int] | None
 _Columns: TypeAlias = tuple[str, ...] | None
 
@@ -38,6 +39,21 @@ MAX_ROWS: int
 MAX_VALUES: int
 SIMD: str
 VERSION: str
+
+@final
+class ActionSet:
+    def __new__(cls, features: _Actions) -> Self: ...
+    @property
+    def features(self) -> NDArray[np.floating[Any]]: ...
+    @property
+    def shape(self) -> tuple[int, int]: ...
+    @property
+    def columns(self) -> _Columns: ...
+    @property
+    def nbytes(self) -> int: ...
+    def __len__(self) -> int: ...
+    def __getitem__(self, key: Any, /) -> NDArray[np.floating[Any]]: ...
+    def __array__(self, dtype: Any = None, **options: Any) -> NDArray[np.floating[Any]]: ...
 
 @disjoint_base
 class FeatureBase:

@@ -40,7 +40,7 @@ class Linear(BuiltIn):
     """Fixed actions, each paying its product with theta plus Gaussian noise.
 
     Args:
-        actions: The features, of shape (K, d). They are copied.
+        actions: The features, of shape (K, d), which are copied; or an `ActionSet`.
         theta: The true coefficients, of shape (d,).
         noise_sd: The standard deviation of the noise.
     """
@@ -100,7 +100,8 @@ class Classification(BuiltIn):
         for label in distinct:
             same = label == label  # false for NaN, and not a bool for pandas' NA
             if label is None or not (isinstance(same, bool | np.bool_) and same):
-                raise ValueError(f"labels[{items.index(label)}] must be a label, got {label!r}")
+                row = next(row for row, item in enumerate(items) if item is label)
+                raise ValueError(f"labels[{row}] must be a label, got {label!r}")
         with contextlib.suppress(TypeError):  # labels of mixed types stay in order of appearance
             distinct = sorted(distinct)
         self._numbers = {label: number for number, label in enumerate(distinct)}

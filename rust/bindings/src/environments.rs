@@ -7,10 +7,11 @@ use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
+use crate::action_set::Offer;
 use crate::arrays::{Array, FEATURES, MATRIX, Names, names};
 use crate::errors::OrRaise;
 use crate::foreign::to_python;
-use crate::guarded::Guarded;
+use crate::guarded::{Guarded, run};
 use crate::scalars::{self, Any, number, size};
 
 /// An environment that runs in Rust.
@@ -40,7 +41,11 @@ impl EnvironmentBase {
 
     fn _start(&self, seed: Any) -> PyResult<EpisodeBase> {
         let (py, seed, started) = (seed.py(), scalars::seed(seed)?, EpisodeBase::default());
-        started.state.install(py, (self.state.lock(py)?.start(seed).or_raise()?, false))?;
+        let environment = self.state.lock(py)?.clone();
+        let (rows, dim) = environment.shape();
+        let episode =
+            run(py, 10.0 * (rows * dim) as f64, |cancel| environment.start(seed, cancel))?;
+        started.state.install(py, (episode, false))?;
         Ok(started)
     }
 }
@@ -82,11 +87,11 @@ pub fn init_linear<'py>(
     noise_sd: Any,
 ) -> PyResult<(usize, usize, Names<'py>)> {
     let (py, noise_sd) = (actions.py(), number("noise_sd", noise_sd)?);
-    let (actions, mut theta) =
-        (Array::read("actions", actions, &[MATRIX])?, Array::read("theta", theta, &[FEATURES])?);
-    theta.rows_like(actions.columns())?;
-    environment.install(py, Linear::new(actions.rows(), &theta.doubles(), noise_sd))?;
-    Ok((actions.rows().len(), actions.rows().dim(), names(py, actions.columns())?))
+    let mut theta = Array::read("theta", theta, &[FEATURES])?;
+    let (actions, columns) = Offer::read("actions", actions)?.prepared(py)?;
+    theta.rows_like(&columns)?;
+    environment.install(py, Linear::new(actions.clone(), &theta.doubles(), noise_sd))?;
+    Ok((actions.rows().len(), actions.rows().dim(), names(py, &columns)?))
 }
 
 #[pyfunction]

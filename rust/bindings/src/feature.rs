@@ -2,11 +2,11 @@
 
 use eluder_core::model::{Observations, Quantity};
 use eluder_core::policy::FeaturePolicy;
-use eluder_core::search::Actions;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
-use crate::arrays::{Array, Columns, FEATURES, Feedback, MATRIX, Names, STACK, names, output};
+use crate::action_set::Offer;
+use crate::arrays::{Array, Columns, FEATURES, Feedback, Names, STACK, names, output};
 use crate::available::Allowed;
 use crate::errors::OrRaise;
 use crate::guarded::{Guarded, run};
@@ -47,9 +47,9 @@ impl FeatureBase {
         actions: Any<'_, 'py>,
         quantity: Quantity,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (py, mut actions) = (actions.py(), Array::read("actions", actions, &[MATRIX])?);
+        let (py, mut actions) = (actions.py(), Offer::read("actions", actions)?);
         let State { policy, columns } = &*self.state.lock(py)?;
-        let rows = actions.rows_like(columns)?;
+        let rows = actions.actions_like(columns)?.rows();
         let nanoseconds = policy.nanoseconds(rows.len());
         let values =
             run(py, nanoseconds, |cancel| policy.model().evaluate(&rows, quantity, cancel))?;
@@ -84,17 +84,16 @@ impl FeatureBase {
 
     /// Return the row of `actions` to play.
     ///
-    /// `actions` has shape (K, d). `available` is a mask of K bools, or distinct row numbers.
-    /// Exact ties go to the lowest row.
+    /// `actions` is a (K, d) array or an `ActionSet`. `available` is a mask of K bools, or distinct
+    /// row numbers. Exact ties go to the lowest row.
     #[pyo3(signature = (actions, *, available=None))]
     fn select(&self, py: Python, actions: Any, available: Option<Any>) -> PyResult<usize> {
-        let (mut actions, allowed) =
-            (Array::read("actions", actions, &[MATRIX])?, Allowed::read(available)?);
+        let (mut actions, allowed) = (Offer::read("actions", actions)?, Allowed::read(available)?);
         let State { policy, columns } = &mut *self.state.lock(py)?;
-        let rows = actions.rows_like(columns)?;
-        let available = allowed.among(rows.len())?;
-        run(py, policy.nanoseconds(rows.len()), |cancel| {
-            policy.select(Actions::Fresh(rows), &available, cancel)
+        let actions = actions.actions_like(columns)?;
+        let available = allowed.among(actions.rows().len())?;
+        run(py, policy.decision_nanoseconds(actions), |cancel| {
+            policy.select(actions, &available, cancel)
         })
     }
 
@@ -107,16 +106,12 @@ impl FeatureBase {
         available: Option<Any>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, k) = (actions.py(), scalars::size("k", k)?);
-        let (mut actions, allowed) =
-            (Array::read("actions", actions, &[MATRIX])?, Allowed::read(available)?);
+        let (mut actions, allowed) = (Offer::read("actions", actions)?, Allowed::read(available)?);
         let State { policy, columns } = &mut *self.state.lock(py)?;
-        let rows = actions.rows_like(columns)?;
-        let query = (Actions::Fresh(rows), &allowed.among(rows.len())?, k);
-        output(
-            py,
-            run(py, policy.nanoseconds(rows.len()), |cancel| policy.top_k(query, cancel))?,
-            &[k],
-        )
+        let actions = actions.actions_like(columns)?;
+        let query = (actions, &allowed.among(actions.rows().len())?, k);
+        let nanoseconds = policy.decision_nanoseconds(actions) + policy.nanoseconds(k);
+        output(py, run(py, nanoseconds, |cancel| policy.top_k(query, cancel))?, &[k])
     }
 
     /// Return a row for each of N sets of actions, given with shape (N, K, d).
@@ -169,11 +164,11 @@ impl FeatureBase {
         rewards: Any<'_, 'py>,
         weights: Option<Any<'_, 'py>>,
     ) -> PyResult<()> {
-        let (py, mut actions) = (actions.py(), Array::read("actions", actions, &[MATRIX])?);
+        let (py, mut actions) = (actions.py(), Offer::read("actions", actions)?);
         let feedback = Feedback::read(rewards, weights)?;
         let (rewards, weights) = feedback.doubles();
         let State { policy, columns } = &mut *self.state.lock(py)?;
-        let rows = actions.rows_like(columns)?;
+        let rows = actions.actions_like(columns)?.rows();
         run(py, 4.0 * policy.nanoseconds(rows.len()), |cancel| {
             policy.update_batch(Observations::new(rows, &rewards, weights.as_deref())?, cancel)
         })?;
@@ -193,9 +188,9 @@ impl FeatureBase {
 
     /// Return what one decision would rank each row by, bonus or noise included.
     fn scores<'py>(&self, actions: Any<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
-        let (py, mut actions) = (actions.py(), Array::read("actions", actions, &[MATRIX])?);
+        let (py, mut actions) = (actions.py(), Offer::read("actions", actions)?);
         let State { policy, columns } = &mut *self.state.lock(py)?;
-        let rows = actions.rows_like(columns)?;
+        let rows = actions.actions_like(columns)?.rows();
         let scores =
             run(py, policy.nanoseconds(rows.len()), |cancel| policy.scores(&rows, cancel))?;
         output(py, scores, &[rows.len()])
@@ -232,6 +227,11 @@ impl FeatureBase {
     #[getter]
     fn columns<'py>(&self, py: Python<'py>) -> PyResult<Names<'py>> {
         names(py, &self.state.lock(py)?.columns)
+    }
+
+    #[getter]
+    fn _cache_bytes(&self, py: Python) -> PyResult<usize> {
+        Ok(self.state.lock(py)?.policy.cache_bytes())
     }
 
     fn _copy_from(&self, py: Python, other: &Self) -> PyResult<()> {

@@ -85,7 +85,7 @@ struct ForeignEpisode {
 }
 
 impl Environment for ForeignEnvironment {
-    fn start(&self, seed: u64) -> Result<Box<dyn Episode>> {
+    fn start(&self, seed: u64, _: &Cancel) -> Result<Box<dyn Episode>> {
         let episode = in_python(|py| self.start.call1(py, (seed,)))?;
         let (ndim, choices) = (self.ndim, self.choices);
         Ok(Box::new(ForeignEpisode { episode, ndim, choices, values: Vec::new(), shape: (0, 0) }))

@@ -1,5 +1,6 @@
 //! `eluder._native`: converts arguments, calls `eluder-core` and translates its errors.
 
+mod action_set;
 mod arrays;
 mod available;
 mod environments;
@@ -21,6 +22,8 @@ mod _native {
     use eluder_core::limits;
     use pyo3::prelude::*;
 
+    #[pymodule_export]
+    use crate::action_set::ActionSet;
     #[pymodule_export]
     use crate::environments::{
         EnvironmentBase, EpisodeBase, init_classification, init_linear, init_random_linear,

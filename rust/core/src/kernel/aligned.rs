@@ -30,12 +30,31 @@ impl Padded {
     }
 
     /// The Euclidean norm.
+    #[inline]
     pub fn norm(&self) -> f64 {
-        let mut sums = [0.0; 8];
-        for line in &self.lines {
-            sums.iter_mut().zip(line.0).for_each(|(sum, value)| *sum += value * value);
-        }
-        sums.iter().sum::<f64>().sqrt()
+        root_sum_of_squares(self.lines.iter().map(|line| line.0))
+    }
+
+    /// The Euclidean distance to a vector of the same length.
+    #[inline]
+    pub fn distance(&self, other: &Self) -> f64 {
+        let pairs = self.lines.iter().zip(&other.lines);
+        root_sum_of_squares(pairs.map(|(a, b)| std::array::from_fn(|i| a.0[i] - b.0[i])))
+    }
+
+    /// Becomes the product of two vectors of one length, entry by entry.
+    #[inline]
+    pub fn set_product(&mut self, a: &Self, b: &Self) {
+        let pairs = a.lines.iter().zip(&b.lines);
+        self.lines.clear();
+        self.lines.extend(pairs.map(|(a, b)| Line(std::array::from_fn(|i| a.0[i] * b.0[i]))));
+        self.len = a.len;
+    }
+
+    /// Becomes a copy, in the room that it has if that is enough.
+    pub fn assign(&mut self, other: &Self) {
+        self.lines.clone_from(&other.lines);
+        self.len = other.len;
     }
 
     #[inline(always)]
@@ -47,6 +66,12 @@ impl Padded {
     pub(super) fn lines_mut(&mut self) -> &mut [Line] {
         &mut self.lines
     }
+}
+
+#[inline]
+fn root_sum_of_squares(lines: impl Iterator<Item = [f64; 8]>) -> f64 {
+    let x = lines.fold([0.0; 8], |sums, line| std::array::from_fn(|i| sums[i] + line[i] * line[i]));
+    (((x[0] + x[4]) + (x[2] + x[6])) + ((x[1] + x[5]) + (x[3] + x[7]))).sqrt()
 }
 
 impl Deref for Padded {

@@ -163,6 +163,31 @@ pub(super) trait Lanes: Simd {
         cast(rows.map(|x| ((x[0] + x[4]) + (x[2] + x[6])) + ((x[1] + x[5]) + (x[3] + x[7]))))
     }
 
+    /// Adds to each int32 lane the products of 8 levels with the 4-bit codes in that lane of
+    /// `codes`: the low halves of its bytes, and then their high halves.
+    #[inline(always)]
+    fn add_nibble_products(
+        self,
+        sums: Self::Regs,
+        codes: Self::Regs,
+        levels: [i8; 8],
+    ) -> Self::Regs {
+        let (mut sums, codes): ([i32; 16], [[u8; 4]; 16]) = (cast(sums), cast(codes));
+        for (sum, bytes) in sums.iter_mut().zip(codes) {
+            for i in 0..4 {
+                *sum += i32::from(bytes[i] & 15) * i32::from(levels[i])
+                    + i32::from(bytes[i] >> 4) * i32::from(levels[4 + i]);
+            }
+        }
+        cast(sums)
+    }
+
+    /// Converts int32 lanes to float32.
+    #[inline(always)]
+    fn to_singles(self, integers: Self::Regs) -> Self::Regs {
+        cast(cast::<_, [i32; 16]>(integers).map(|integer| integer as f32))
+    }
+
     /// A bit for each float64 lane where `a < b` is false, as it is for NaN.
     #[inline(always)]
     fn not_below_f64(self, a: Self::Regs, b: Self::Regs) -> u32 {

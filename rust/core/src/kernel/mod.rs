@@ -13,17 +13,23 @@ mod pack;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
+mod codes;
 mod dots;
+mod extremes;
 mod factor;
 mod panel;
 mod rows;
+mod stored;
 pub mod threads;
 mod tile;
 
 pub use aligned::Padded;
+pub use codes::{BLOCK, CodeQuery, Codes, Singles};
 pub use dots::{bound_by_norm, dots};
+pub use extremes::highest;
 pub use factor::{Factor, Step};
 pub use isa::Isa;
 pub use panel::{Panel, PanelQuery};
 pub use rows::{BATCH, Batch, Picks, Rows, Values, set_bits};
+pub use stored::Stored;
 pub use tile::{Sketch, Tile};

@@ -18,6 +18,9 @@ pub(super) trait Real: Pod + Default + Into<f64> {
     fn sub<S: Lanes>(simd: S, a: S::f64s, b: S::f64s) -> S::f64s;
     fn mul<S: Lanes>(simd: S, a: S::f64s, b: S::f64s) -> S::f64s;
     fn div<S: Lanes>(simd: S, a: S::f64s, b: S::f64s) -> S::f64s;
+    fn min<S: Lanes>(simd: S, a: S::f64s, b: S::f64s) -> S::f64s;
+    fn max<S: Lanes>(simd: S, a: S::f64s, b: S::f64s) -> S::f64s;
+    fn highest<S: Lanes>(simd: S, a: S::f64s) -> Self;
     fn abs<S: Lanes>(simd: S, a: S::f64s) -> S::f64s;
     fn sqrt<S: Lanes>(simd: S, a: S::f64s) -> S::f64s;
     fn mul_add<S: Lanes>(simd: S, a: S::f64s, b: S::f64s, c: S::f64s) -> S::f64s;
@@ -25,7 +28,7 @@ pub(super) trait Real: Pod + Default + Into<f64> {
 }
 
 macro_rules! real {
-    ($real:ty, $splat:ident, $not_below:ident, $($name:ident($($arg:ident),*) = $op:ident),*) => {
+    ($real:ty, $splat:ident, $not_below:ident, $highest:ident, $($name:ident($($arg:ident),*) = $op:ident),*) => {
         impl Real for $real {
             #[inline(always)]
             fn nearest(value: f64) -> Self {
@@ -39,6 +42,10 @@ macro_rules! real {
             fn not_below<S: Lanes>(simd: S, a: S::Regs, b: S::Regs) -> u32 {
                 simd.$not_below(a, b)
             }
+            #[inline(always)]
+            fn highest<S: Lanes>(simd: S, a: S::f64s) -> Self {
+                simd.$highest(cast(a))
+            }
             $(#[inline(always)]
             fn $name<S: Lanes>(simd: S, $($arg: S::f64s),*) -> S::f64s {
                 cast(simd.$op($(cast($arg)),*))
@@ -48,12 +55,12 @@ macro_rules! real {
 }
 
 real! {
-    f64, splat_f64s, not_below_f64,
+    f64, splat_f64s, not_below_f64, reduce_max_f64s, min(a, b) = min_f64s, max(a, b) = max_f64s,
     add(a, b) = add_f64s, sub(a, b) = sub_f64s, mul(a, b) = mul_f64s, div(a, b) = div_f64s,
     abs(a) = abs_f64s, sqrt(a) = sqrt_f64s, mul_add(a, b, c) = mul_add_e_f64s
 }
 real! {
-    f32, splat_f32s, not_below_f32,
+    f32, splat_f32s, not_below_f32, reduce_max_f32s, min(a, b) = min_f32s, max(a, b) = max_f32s,
     add(a, b) = add_f32s, sub(a, b) = sub_f32s, mul(a, b) = mul_f32s, div(a, b) = div_f32s,
     abs(a) = abs_f32s, sqrt(a) = sqrt_f32s, mul_add(a, b, c) = mul_add_e_f32s
 }
@@ -130,6 +137,26 @@ impl<S: Lanes, T: Real> Pack<S, T> {
         lanewise!(sqrt(self))
     }
 
+    #[inline(always)]
+    pub(super) fn min(self, other: Self) -> Self {
+        lanewise!(min(self, other))
+    }
+
+    #[inline(always)]
+    pub(super) fn max(self, other: Self) -> Self {
+        lanewise!(max(self, other))
+    }
+
+    /// The highest lane.
+    #[inline(always)]
+    pub(super) fn highest(self) -> T {
+        let mut top = self.regs.as_ref()[0];
+        for &register in &self.regs.as_ref()[1..] {
+            top = T::max(self.simd, top, register);
+        }
+        T::highest(self.simd, top)
+    }
+
     /// A bit for each lane that is at least `floor`'s, or NaN.
     #[inline(always)]
     pub(super) fn not_below(self, floor: Self) -> u32 {
@@ -142,6 +169,14 @@ impl<S: Lanes> Pack<S> {
     pub(super) fn sum(self) -> f64 {
         let x = self.line().0;
         ((x[0] + x[4]) + (x[2] + x[6])) + ((x[1] + x[5]) + (x[3] + x[7]))
+    }
+
+    /// The nearest integers, for magnitudes below 2⁵¹, and words whose low bits hold them too.
+    #[inline(always)]
+    pub(super) fn round(self) -> (Self, [u64; 8]) {
+        let shift = Self::splat(self.simd, 1.5 * (1_u64 << 52) as f64);
+        let shifted = self + shift;
+        (shifted - shift, cast(shifted.regs))
     }
 
     /// Lane `r` of the result is the sum of the lanes of `packs[r]`.

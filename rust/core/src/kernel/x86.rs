@@ -70,6 +70,29 @@ impl Lanes for V4 {
     }
 
     #[inline(always)]
+    fn add_nibble_products(
+        self,
+        sums: Self::Regs,
+        codes: Self::Regs,
+        levels: [i8; 8],
+    ) -> Self::Regs {
+        let (f, bw, [first, last]) = (self.avx512f, self.avx512bw, cast::<_, [i32; 2]>(levels));
+        let mask = f._mm512_set1_epi8(15);
+        let low = f._mm512_and_si512(cast(codes), mask);
+        let high = f._mm512_and_si512(bw._mm512_srli_epi16::<4>(cast(codes)), mask);
+        let pairs = bw._mm512_add_epi16(
+            bw._mm512_maddubs_epi16(low, f._mm512_set1_epi32(first)),
+            bw._mm512_maddubs_epi16(high, f._mm512_set1_epi32(last)),
+        );
+        cast(f._mm512_add_epi32(cast(sums), bw._mm512_madd_epi16(pairs, f._mm512_set1_epi16(1))))
+    }
+
+    #[inline(always)]
+    fn to_singles(self, integers: Self::Regs) -> Self::Regs {
+        cast(self.avx512f._mm512_cvtepi32_ps(cast(integers)))
+    }
+
+    #[inline(always)]
     fn not_below_f64(self, a: Self::Regs, b: Self::Regs) -> u32 {
         self.avx512f._mm512_cmp_pd_mask::<_CMP_NLT_UQ>(cast(a), cast(b)).into()
     }
@@ -169,6 +192,33 @@ impl Lanes for V3 {
             out[half] = avx._mm256_add_pd(avx._mm256_add_pd(a, b), avx._mm256_add_pd(c, d));
         }
         cast(out)
+    }
+
+    #[inline(always)]
+    fn add_nibble_products(
+        self,
+        mut sums: Self::Regs,
+        codes: Self::Regs,
+        levels: [i8; 8],
+    ) -> Self::Regs {
+        let (avx, avx2, [first, last]) = (self.avx, self.avx2, cast::<_, [i32; 2]>(levels));
+        let mask = avx._mm256_set1_epi8(15);
+        for half in 0..2 {
+            let low = avx2._mm256_and_si256(cast(codes[half]), mask);
+            let high = avx2._mm256_and_si256(avx2._mm256_srli_epi16::<4>(cast(codes[half])), mask);
+            let pairs = avx2._mm256_add_epi16(
+                avx2._mm256_maddubs_epi16(low, avx._mm256_set1_epi32(first)),
+                avx2._mm256_maddubs_epi16(high, avx._mm256_set1_epi32(last)),
+            );
+            let products = avx2._mm256_madd_epi16(pairs, avx._mm256_set1_epi16(1));
+            sums[half] = cast(avx2._mm256_add_epi32(cast(sums[half]), products));
+        }
+        sums
+    }
+
+    #[inline(always)]
+    fn to_singles(self, [low, high]: Self::Regs) -> Self::Regs {
+        cast([self.avx._mm256_cvtepi32_ps(cast(low)), self.avx._mm256_cvtepi32_ps(cast(high))])
     }
 
     #[inline(always)]

@@ -133,7 +133,13 @@ impl SharedModel {
         Ok(())
     }
 
-    fn first_outside(&self, rows: &Rows, picks: Picks, cancel: &Cancel) -> Result<Option<usize>> {
+    /// The first of the picked rows that has infinite width.
+    pub fn first_outside(
+        &self,
+        rows: &Rows,
+        picks: Picks,
+        cancel: &Cancel,
+    ) -> Result<Option<usize>> {
         let (Some(span), mut first) = (&self.span, None) else { return Ok(None) };
         for picks in picks.chunks(BATCH) {
             cancel.check()?;

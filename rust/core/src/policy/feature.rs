@@ -79,6 +79,19 @@ impl FeaturePolicy {
         (actions as f64 + 8.0) * width_nanoseconds(self.model.dim())
     }
 
+    /// About how long a decision on these actions will take.
+    #[inline]
+    pub fn decision_nanoseconds(&self, actions: Actions) -> f64 {
+        self.search
+            .nanoseconds(&self.model, actions)
+            .unwrap_or_else(|| self.nanoseconds(actions.rows().len()))
+    }
+
+    /// The memory held for the catalogues that this policy has searched.
+    pub fn cache_bytes(&self) -> usize {
+        self.search.bytes()
+    }
+
     /// The row to play.
     #[inline]
     pub fn select(

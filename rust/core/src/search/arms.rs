@@ -9,7 +9,7 @@ use super::Ranking;
 use super::available::{Available, uniform_scores};
 use super::leaders::Leaders;
 use crate::error::Result;
-use crate::kernel::{Isa, Padded, Panel, PanelQuery, Rows};
+use crate::kernel::{self, Isa, Padded, Panel, PanelQuery, Rows};
 use crate::model::ArmsModel;
 use crate::random::{self, Generator};
 
@@ -207,7 +207,7 @@ impl Slate {
 
         // The arm with the highest bound goes first, and usually rules out all the others.
         let bounds = &self.queries[position].bounds[..model.arms()];
-        let favourite = highest(bounds);
+        let favourite = kernel::highest(Isa::active(), bounds);
         offer(leaders, favourite);
         for (block, bounds) in bounds.chunks(16).enumerate() {
             let floor = (leaders.floor() / entry.norm) as f32;
@@ -238,18 +238,4 @@ impl Slate {
         let mut score = entry.scorer(search, model);
         out.iter_mut().enumerate().for_each(|(arm, out)| *out = model.baseline() + score(arm));
     }
-}
-
-/// The position of the highest value, or 0 if all are NaN.
-#[inline]
-fn highest(values: &[f32]) -> usize {
-    let larger = |a: f32, b: f32| if b > a { b } else { a };
-    let (blocks, rest) = values.as_chunks::<16>();
-    let lanes = blocks.iter().fold([f32::MIN; 16], |lanes, block| {
-        std::array::from_fn(|lane| larger(lanes[lane], block[lane]))
-    });
-    let top = lanes.iter().chain(rest).copied().fold(f32::MIN, larger);
-    let has_top = |block: &[f32; 16]| block.iter().fold(false, |any, &value| any | (value == top));
-    let start = 16 * blocks.iter().position(has_top).unwrap_or(blocks.len());
-    values[start..].iter().position(|&value| value == top).map_or(0, |at| start + at)
 }

@@ -1,5 +1,7 @@
 //! Which candidates may be chosen.
 
+use std::borrow::Cow;
+
 use rand::RngExt;
 
 use super::leaders::Leaders;
@@ -14,8 +16,8 @@ pub enum Available<'a> {
     #[default]
     All,
     /// Those whose byte is not 0, and how many they are.
-    Mask(&'a [u8], usize),
-    /// These, in rising order.
+    Mask(Cow<'a, [u8]>, usize),
+    /// These, in rising order: at most one candidate in 32.
     Listed(Vec<u32>),
 }
 
@@ -25,7 +27,7 @@ impl<'a> Available<'a> {
         limits::length("available", mask.len(), len)?;
         let count = mask.chunks(128).map(count_set).sum();
         if count * 32 > len {
-            return Ok(Self::Mask(mask, count));
+            return Ok(Self::Mask(mask.into(), count));
         }
         let mut rows = Vec::with_capacity(count);
         for (index, bytes) in mask.chunks(32).enumerate().filter(|(_, bytes)| count_set(bytes) > 0)
@@ -43,12 +45,17 @@ impl<'a> Available<'a> {
             let range = format_args!("a row from 0 to {}", len as i64 - 1);
             return Err(Error::must_be(format_args!("available[{at}]"), range, rows[at]));
         }
+        let twice = |row| Err(Error::must_be("available", "distinct", format_args!("{row} twice")));
+        if rows.len() * 32 > len {
+            let mut mask = vec![0; len];
+            let repeated =
+                rows.iter().find(|&&row| std::mem::replace(&mut mask[row as usize], 1) == 1);
+            return repeated.map_or(Ok(Self::Mask(mask.into(), rows.len())), |&row| twice(row));
+        }
         let mut rows: Vec<_> = rows.iter().map(|&row| row as u32).collect();
         rows.sort_unstable();
         match rows.windows(2).find(|pair| pair[0] == pair[1]) {
-            Some(pair) => {
-                Err(Error::must_be("available", "distinct", format_args!("{} twice", pair[0])))
-            }
+            Some(pair) => twice(pair[0].into()),
             None => Ok(Self::Listed(rows)),
         }
     }

@@ -24,6 +24,19 @@ impl Leaders {
         self.entries.clear();
     }
 
+    /// Starts to collect `k`, which are known to score `floor` or more.
+    #[inline]
+    pub fn reset_above(&mut self, floor: f64, k: usize) {
+        self.reset(k);
+        self.bar.0 = floor;
+    }
+
+    /// Forgets the candidates, who may be offered again, but keeps the floor that they set.
+    #[inline]
+    pub fn keep_floor_only(&mut self) {
+        self.reset_above(self.floor(), self.k);
+    }
+
     /// How many are wanted.
     #[inline]
     pub fn k(&self) -> usize {

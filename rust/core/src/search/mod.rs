@@ -5,6 +5,7 @@
 
 mod arms;
 mod available;
+mod catalogue;
 mod leaders;
 mod reach;
 mod scan;
@@ -12,6 +13,7 @@ mod shared;
 
 pub use arms::{ArmsSearch, Slate};
 pub use available::Available;
+pub use catalogue::Catalogue;
 pub use leaders::Leaders;
 pub use shared::{Actions, SharedSearch};
 

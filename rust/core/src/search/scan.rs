@@ -36,7 +36,7 @@ pub(super) struct Scan {
     /// Rows whose width was worked out, in either precision, since this was last taken.
     pub(super) widened: usize,
     tile: Tile,
-    batch: Batch,
+    batch: Box<Batch>,
     norm_gate: Gate,
     sketch_gate: Gate,
     for_sketch: Vec<u32>,
@@ -73,6 +73,13 @@ impl Gate {
 }
 
 impl Scan {
+    /// A helper that looks for the best `k`, which are known to score `floor` or more.
+    pub(super) fn above(floor: f64, k: usize) -> Self {
+        let mut scan = Self::default();
+        scan.leaders.reset_above(floor, k);
+        scan
+    }
+
     /// Starts to look for the best `k`.
     #[inline]
     pub(super) fn reset(&mut self, k: usize) {

@@ -1,7 +1,10 @@
 //! The search for the best rows of features under one shared model.
 
+use std::sync::Arc;
+
 use super::Ranking;
 use super::available::{Available, uniform_scores};
+use super::catalogue::{Catalogue, Memories};
 use super::leaders::Leaders;
 use super::reach::Reach;
 use super::scan::{Job, Scan, Score};
@@ -16,6 +19,8 @@ use crate::random::Generator;
 pub enum Actions<'a> {
     /// Rows that may never be seen again.
     Fresh(Rows<'a>),
+    /// Rows that are offered many times.
+    Prepared(&'a Arc<Catalogue>),
 }
 
 impl<'a> Actions<'a> {
@@ -24,6 +29,7 @@ impl<'a> Actions<'a> {
     pub fn rows(&self) -> Rows<'a> {
         match self {
             Self::Fresh(rows) => *rows,
+            Self::Prepared(catalogue) => catalogue.rows(),
         }
     }
 }
@@ -33,6 +39,7 @@ impl<'a> Actions<'a> {
 pub struct SharedSearch {
     draw: Draw,
     plain: Plain,
+    memories: Memories,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -76,25 +83,35 @@ impl SharedSearch {
         rows.check_not_empty()?;
         available.check(rows.len(), k)?;
         self.plain.scan.reset(k);
-        let Some(score) = resolve(model, ranking, &mut self.draw, generator) else {
-            check_all(rows, cancel)?;
-            available.shuffle(rows.len(), generator, &mut self.plain.scan.leaders);
-            return Ok(&mut self.plain.scan.leaders);
+        let Self { draw, plain, memories } = self;
+        let Some(score) = resolve(model, ranking, draw, generator) else {
+            if let Actions::Fresh(_) = actions {
+                check_all(rows, cancel)?;
+            }
+            available.shuffle(rows.len(), generator, &mut plain.scan.leaders);
+            return Ok(&mut plain.scan.leaders);
         };
         let job = Job { rows, available, score, slope: f64::INFINITY, sketch: None };
-        if let (Some(_), Score::Optimistic((_, _, alpha))) = (model.span(), score) {
-            // Some widths may be infinite, which no bound allows for.
-            for (row, score) in model.bonuses(rows, Some(alpha), cancel)?.into_iter().enumerate() {
-                if available.contains(row) {
-                    self.plain.scan.leaders.offer(score, row);
-                }
-            }
-        } else if rows.len() <= BATCH {
-            self.plain.scan.exact(&job, Picks::range(0..rows.len()))?;
-        } else {
-            self.plain.run(model, job, Picks::range(0..rows.len()), cancel)?;
+        if rows.len() <= BATCH && model.span().is_none() {
+            plain.scan.exact(&job, Picks::range(0..rows.len()))?;
+        } else if let Actions::Prepared(catalogue) = actions {
+            search_catalogue((plain, memories), (catalogue, model), job, cancel)?;
+        } else if !plain.run_outside_span(model, &job, cancel)? {
+            plain.run(model, job, Picks::range(0..rows.len()), cancel)?;
         }
-        Ok(&mut self.plain.scan.leaders)
+        Ok(&mut plain.scan.leaders)
+    }
+
+    /// About how long a decision will take, if recent ones on these actions are a guide.
+    #[inline]
+    pub fn nanoseconds(&self, model: &SharedModel, actions: Actions) -> Option<f64> {
+        let Actions::Prepared(catalogue) = actions else { return None };
+        self.memories.nanoseconds(catalogue, model)
+    }
+
+    /// The memory held for catalogues.
+    pub fn bytes(&self) -> usize {
+        self.memories.bytes()
     }
 
     /// What `ranking` ranks each row by.
@@ -117,9 +134,68 @@ impl SharedSearch {
     }
 }
 
+#[inline]
+fn search_catalogue(
+    (plain, memories): (&mut Plain, &mut Memories),
+    (catalogue, model): (&Arc<Catalogue>, &SharedModel),
+    job: Job,
+    cancel: &Cancel,
+) -> Result<()> {
+    memories.recall(catalogue, model);
+    if model.span().is_some() && !*memories.spanned() {
+        if plain.run_outside_span(model, &job, cancel)? {
+            return Ok(());
+        }
+        *memories.spanned() = true;
+    }
+    let len = job.rows.len();
+    if let Available::Listed(rows) = job.available {
+        plain.run(model, Job { available: &Available::All, ..job }, Picks::List(rows), cancel)?;
+    } else if plain.scan.leaders.k() * 8 > job.available.count(len)
+        || !memories.search((catalogue, model), (&job, &mut plain.scan), cancel)?
+    {
+        let widened = plain.run(model, job, Picks::range(0..len), cancel)?;
+        memories.note_plain(widened as f64 / len as f64);
+    }
+    Ok(())
+}
+
 impl Plain {
-    /// Scans the picked rows, on all cores if they are many.
-    fn run(&mut self, model: &SharedModel, job: Job, picks: Picks, cancel: &Cancel) -> Result<()> {
+    /// If some row has infinite width, which no bound allows for, scores them all and returns true.
+    #[inline]
+    fn run_outside_span(
+        &mut self,
+        model: &SharedModel,
+        job: &Job,
+        cancel: &Cancel,
+    ) -> Result<bool> {
+        let (Some(_), Score::Optimistic((_, _, alpha))) = (model.span(), job.score) else {
+            return Ok(false);
+        };
+        let Some(first) = model.first_outside(job.rows, Picks::range(0..job.rows.len()), cancel)?
+        else {
+            return Ok(false);
+        };
+        if self.scan.leaders.k() == 1 && job.available.contains(first) {
+            check_all(job.rows, cancel)?;
+            self.scan.leaders.offer(f64::INFINITY, first);
+            return Ok(true);
+        }
+        let scores = model.bonuses(job.rows, Some(alpha), cancel)?.into_iter().enumerate();
+        scores
+            .filter(|&(row, _)| job.available.contains(row))
+            .for_each(|(row, score)| self.scan.leaders.offer(score, row));
+        Ok(true)
+    }
+
+    /// Scans the picked rows, on all cores if they are many. Returns how many widths that took.
+    fn run(
+        &mut self,
+        model: &SharedModel,
+        job: Job,
+        picks: Picks,
+        cancel: &Cancel,
+    ) -> Result<usize> {
         let (dim, mut job) = (model.dim(), job);
         let mut nanoseconds = dot_nanoseconds(dim);
         if let Score::Optimistic((factor, theta, alpha)) = job.score {
@@ -134,11 +210,7 @@ impl Plain {
             }
         }
         let k = self.scan.leaders.k();
-        let fresh = || {
-            let mut scan = Scan::default();
-            scan.reset(k);
-            scan
-        };
+        let fresh = || Scan::above(f64::NEG_INFINITY, k);
         let parts = picks.chunks(threads::part_size(nanoseconds, BATCH));
         let (total, states) = (nanoseconds * picks.len() as f64, (&mut self.scan, fresh));
         for mut helper in
@@ -147,8 +219,9 @@ impl Plain {
             self.scan.leaders.absorb(&mut helper.leaders);
             self.scan.widened += helper.widened;
         }
-        self.reach.charge(std::mem::take(&mut self.scan.widened));
-        Ok(())
+        let widened = std::mem::take(&mut self.scan.widened);
+        self.reach.charge(widened);
+        Ok(widened)
     }
 }
 

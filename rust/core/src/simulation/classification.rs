@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rand::seq::SliceRandom;
 
 use super::{Environment, Episode, Observation, Outcome, check_choice};
+use crate::cancel::Cancel;
 use crate::error::Result;
 use crate::kernel::{Rows, Values};
 use crate::limits;
@@ -33,7 +34,7 @@ impl Classification {
 }
 
 impl Environment for Classification {
-    fn start(&self, seed: u64) -> Result<Box<dyn Episode>> {
+    fn start(&self, seed: u64, _: &Cancel) -> Result<Box<dyn Episode>> {
         let order = (0..self.labels.len() as u32).collect();
         Ok(Box::new(Run { data: self.clone(), order, left: 0, generator: random::seeded(seed) }))
     }

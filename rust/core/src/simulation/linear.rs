@@ -3,46 +3,47 @@
 use std::sync::Arc;
 
 use super::{Environment, Episode, Observation, Outcome, check_choice};
+use crate::cancel::Cancel;
 use crate::error::Result;
 use crate::kernel::{self, BATCH, Batch, Isa, Padded, Picks, Rows};
 use crate::limits;
 use crate::random::{self, Generator};
-use crate::search::Actions;
+use crate::search::{Actions, Catalogue};
 
-/// A set of actions with their true means.
-#[derive(Clone, Debug)]
-struct Instance {
-    features: Vec<f64>,
-    theta: Padded,
+/// The true mean of each action on offer.
+#[derive(Clone, Debug, Default)]
+struct Truth {
     means: Vec<f64>,
     best: f64,
 }
 
-impl Instance {
-    fn new(features: Vec<f64>, theta: Padded) -> Self {
-        let mut instance =
-            Self { means: vec![0.0; features.len() / theta.len()], features, theta, best: 0.0 };
-        instance.evaluate();
-        instance
+impl Truth {
+    fn of(rows: &Rows, theta: &Padded) -> Self {
+        let mut truth = Self::default();
+        truth.set(rows, theta);
+        truth
     }
 
-    fn evaluate(&mut self) {
-        let (rows, mut batch) =
-            (Rows::doubles("actions", &self.features, self.theta.len()), Batch::default());
-        for (picks, out) in
-            Picks::range(0..rows.len()).chunks(BATCH).zip(self.means.chunks_mut(BATCH))
-        {
-            kernel::dots(Isa::active(), &rows, picks, &self.theta, f64::INFINITY, &mut batch);
-            out.copy_from_slice(&batch.scores()[..out.len()]);
+    fn set(&mut self, rows: &Rows, theta: &Padded) {
+        let mut batch = Batch::default();
+        self.means.clear();
+        for picks in Picks::range(0..rows.len()).chunks(BATCH) {
+            kernel::dots(Isa::active(), rows, picks, theta, f64::INFINITY, &mut batch);
+            self.means.extend_from_slice(&batch.scores()[..picks.len()]);
         }
         self.best = self.means.iter().copied().fold(f64::MIN, f64::max);
     }
 }
 
+enum Offer {
+    Fixed(Arc<Catalogue>),
+    /// Drawn again for every round, and paid by this theta.
+    Fresh(Vec<f64>, Padded),
+}
+
 struct Run {
-    instance: Arc<Instance>,
-    /// Whether the actions are drawn again every round.
-    fresh: bool,
+    offer: Offer,
+    truth: Arc<Truth>,
     noise_sd: f64,
     noise: f64,
     generator: Generator,
@@ -50,61 +51,66 @@ struct Run {
 
 impl Episode for Run {
     fn advance(&mut self) -> Result<()> {
-        if self.fresh {
-            let instance = Arc::make_mut(&mut self.instance);
-            fill_sphere(&mut self.generator, &mut instance.features, instance.theta.len());
-            instance.evaluate();
+        if let Offer::Fresh(features, theta) = &mut self.offer {
+            fill_sphere(&mut self.generator, features, theta.len());
+            Arc::make_mut(&mut self.truth)
+                .set(&Rows::doubles("actions", features, theta.len()), theta);
         }
         self.noise = self.noise_sd * random::normal(&mut self.generator);
         Ok(())
     }
 
     fn observation(&self) -> Observation<'_> {
-        let Instance { features, theta, means, .. } = &*self.instance;
-        let rows = Rows::new("actions", kernel::Values::Double(features), means.len(), theta.len());
-        Observation::Actions(Actions::Fresh(rows))
+        Observation::Actions(match &self.offer {
+            Offer::Fixed(catalogue) => Actions::Prepared(catalogue),
+            Offer::Fresh(features, theta) => {
+                Actions::Fresh(Rows::doubles("actions", features, theta.len()))
+            }
+        })
     }
 
     fn play(&self, choice: usize) -> Result<Outcome> {
-        let mean = self.instance.means[check_choice(choice, self.instance.means.len())?];
-        Ok(Outcome { reward: mean + self.noise, regret: self.instance.best - mean })
+        let mean = self.truth.means[check_choice(choice, self.truth.means.len())?];
+        Ok(Outcome { reward: mean + self.noise, regret: self.truth.best - mean })
     }
 }
 
 /// Given actions and a given theta.
 #[derive(Debug)]
 pub struct Linear {
-    instance: Arc<Instance>,
+    actions: Arc<Catalogue>,
+    truth: Arc<Truth>,
     noise_sd: f64,
 }
 
 impl Linear {
-    /// Copies the actions.
-    pub fn new(actions: Rows, theta: &[f64], noise_sd: f64) -> Result<Self> {
-        let dim = limits::count("the length of theta", theta.len(), limits::MAX_DIM)?;
+    /// Shares the actions.
+    pub fn new(actions: Arc<Catalogue>, theta: &[f64], noise_sd: f64) -> Result<Self> {
+        limits::length("theta", theta.len(), actions.rows().dim())?;
         limits::each("theta", theta, limits::magnitude)?;
-        actions.check_dim(dim)?;
-        actions.check_not_empty()?;
-        let noise_sd = limits::non_negative("noise_sd", noise_sd)?;
-        Ok(Self {
-            instance: Arc::new(Instance::new(actions.to_vec()?, Padded::from_slice(theta))),
-            noise_sd,
-        })
+        let truth = Arc::new(Truth::of(&actions.rows(), &Padded::from_slice(theta)));
+        Ok(Self { actions, truth, noise_sd: limits::non_negative("noise_sd", noise_sd)? })
     }
 }
 
 impl Environment for Linear {
-    fn start(&self, seed: u64) -> Result<Box<dyn Episode>> {
-        let (instance, generator) = (self.instance.clone(), random::seeded(seed));
-        Ok(Box::new(Run { instance, fresh: false, noise_sd: self.noise_sd, noise: 0.0, generator }))
+    fn start(&self, seed: u64, _: &Cancel) -> Result<Box<dyn Episode>> {
+        let (offer, truth) = (Offer::Fixed(self.actions.clone()), self.truth.clone());
+        Ok(Box::new(Run {
+            offer,
+            truth,
+            noise_sd: self.noise_sd,
+            noise: 0.0,
+            generator: random::seeded(seed),
+        }))
     }
 
     fn choices(&self) -> Option<usize> {
-        Some(self.instance.means.len())
+        Some(self.actions.rows().len())
     }
 
     fn shape(&self) -> (usize, usize) {
-        (self.instance.means.len(), self.instance.theta.len())
+        (self.actions.rows().len(), self.actions.rows().dim())
     }
 }
 
@@ -142,20 +148,22 @@ impl RandomLinear {
 }
 
 impl Environment for RandomLinear {
-    fn start(&self, seed: u64) -> Result<Box<dyn Episode>> {
+    fn start(&self, seed: u64, cancel: &Cancel) -> Result<Box<dyn Episode>> {
         let (mut generator, mut theta) = (random::seeded(seed), Padded::zeros(self.dim));
         fill_sphere(&mut generator, &mut theta, self.dim);
         theta.iter_mut().for_each(|value| *value *= self.theta_norm);
         let mut features = limits::zeros("the actions", &[self.actions, self.dim])?;
-        fill_sphere(&mut generator, &mut features, self.dim);
-        let instance = Arc::new(Instance::new(features, theta));
-        Ok(Box::new(Run {
-            instance,
-            fresh: self.fresh,
-            noise_sd: self.noise_sd,
-            noise: 0.0,
-            generator,
-        }))
+        let (offer, truth) = if self.fresh {
+            (Offer::Fresh(features, theta), Arc::default())
+        } else {
+            for part in features.chunks_mut(4096 * self.dim) {
+                cancel.check()?;
+                fill_sphere(&mut generator, part, self.dim);
+            }
+            let rows = Rows::doubles("actions", &features, self.dim);
+            (Offer::Fixed(Catalogue::new(&rows, cancel)?), Arc::new(Truth::of(&rows, &theta)))
+        };
+        Ok(Box::new(Run { offer, truth, noise_sd: self.noise_sd, noise: 0.0, generator }))
     }
 
     fn choices(&self) -> Option<usize> {

@@ -13,6 +13,7 @@ pub use linear::{Linear, RandomLinear};
 pub use player::{Labelled, Player, Template};
 pub use run::{Experiment, Record};
 
+use crate::cancel::Cancel;
 use crate::error::{Error, Result};
 use crate::kernel::Rows;
 use crate::search::Actions;
@@ -40,7 +41,7 @@ pub struct Outcome {
 /// A family of problems.
 pub trait Environment: Send + Sync {
     /// The problem, and all its noise, that `seed` stands for.
-    fn start(&self, seed: u64) -> Result<Box<dyn Episode>>;
+    fn start(&self, seed: u64, cancel: &Cancel) -> Result<Box<dyn Episode>>;
 
     /// The number of choices, if a choice means the same thing in every round.
     fn choices(&self) -> Option<usize>;

@@ -93,7 +93,7 @@ impl Experiment<'_> {
 
     fn play(&self, template: &dyn Template, run: usize, row: Row, cancel: &Cancel) -> Result<()> {
         let (seed, start) = (branch(self.seed, run as u64), Instant::now());
-        let mut episode = self.environment.start(branch(seed, 0))?;
+        let mut episode = self.environment.start(branch(seed, 0), cancel)?;
         let mut player = template.start(branch(seed, 1))?;
         // Serial runs call out to code of unknown cost, so they look up after every round.
         let stride = if self.parallel { (1e6 / self.round_nanoseconds()) as u64 + 1 } else { 1 };

@@ -1,0 +1,175 @@
+//! `eluder.ActionSet`, and the argument that may be one.
+
+use std::sync::Arc;
+
+use eluder_core::error::Error;
+use eluder_core::kernel::{Rows, Values};
+use eluder_core::search::{Actions, Catalogue};
+use numpy::ndarray::ArrayView2;
+use numpy::{Element, PyArray2, PyArrayMethods};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+
+use crate::arrays::{Array, Columns, MATRIX, Names, names};
+use crate::errors::raise;
+use crate::guarded::run;
+use crate::scalars::Any;
+
+/// A prepared copy of a (K, d) array, for a catalogue that is offered many times.
+///
+/// It goes wherever `actions` goes and gives the same answers, but a decision touches only the
+/// rows that could win. It is immutable, and any number of policies and threads may share it.
+/// Indexing it, as in `policy.update(actions[i], reward)`, gives read-only views of the features.
+#[pyclass(module = "eluder", frozen, sequence)]
+pub struct ActionSet {
+    catalogue: Arc<Catalogue>,
+    columns: Columns,
+    /// Never handed out, as its holder could change its shape.
+    view: Py<PyAny>,
+}
+
+/// Keeps a catalogue alive for the arrays that look into it.
+#[pyclass(frozen)]
+struct Owner(#[expect(dead_code, reason = "held only to be dropped")] Arc<Catalogue>);
+
+impl ActionSet {
+    fn wrap(py: Python, catalogue: Arc<Catalogue>, columns: Columns) -> PyResult<Self> {
+        fn view<T: Element>(values: &[T], rows: Rows, owner: Bound<PyAny>) -> Py<PyAny> {
+            let values =
+                ArrayView2::from_shape((rows.len(), rows.dim()), values).expect("its own shape");
+            // SAFETY: the owner holds the catalogue, whose features never move or change. NumPy
+            // refuses to make the array writeable again, as the owner offers no buffer.
+            let array = unsafe { PyArray2::borrow_from_array(&values, owner) };
+            array.readwrite().make_nonwriteable();
+            array.into_any().unbind()
+        }
+        let owner = Bound::new(py, Owner(catalogue.clone()))?.into_any();
+        let view = match catalogue.features().values() {
+            Values::Double(values) => view(values, catalogue.rows(), owner),
+            Values::Single(values) => view(values, catalogue.rows(), owner),
+        };
+        Ok(Self { catalogue, columns, view })
+    }
+}
+
+fn prepare(py: Python, array: &Array) -> PyResult<Arc<Catalogue>> {
+    let rows = array.rows();
+    run(py, 5.0 * (rows.len() * rows.dim()) as f64, |cancel| Catalogue::new(&rows, cancel))
+}
+
+#[pymethods]
+impl ActionSet {
+    #[new]
+    fn new(features: Any) -> PyResult<Self> {
+        let (catalogue, columns) = Offer::read("features", features)?.prepared(features.py())?;
+        Self::wrap(features.py(), catalogue, columns)
+    }
+
+    /// The features, as a read-only array: float32 if they were given so, and otherwise float64.
+    #[getter]
+    fn features(&self, py: Python) -> PyResult<Py<PyAny>> {
+        self.view.call_method0(py, "view")
+    }
+
+    /// (K, d).
+    #[getter]
+    fn shape(&self) -> (usize, usize) {
+        (self.catalogue.rows().len(), self.catalogue.rows().dim())
+    }
+
+    /// The names of the features, if they were given as named columns.
+    #[getter]
+    fn columns<'py>(&self, py: Python<'py>) -> PyResult<Names<'py>> {
+        names(py, &self.columns)
+    }
+
+    /// The bytes held, the index included.
+    #[getter]
+    fn nbytes(&self) -> usize {
+        self.catalogue.bytes()
+    }
+
+    fn __len__(&self) -> usize {
+        self.catalogue.rows().len()
+    }
+
+    fn __getitem__<'py>(&self, index: Any<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
+        self.view.bind(index.py()).get_item(index)
+    }
+
+    #[pyo3(signature = (dtype=None, **options))]
+    fn __array__(
+        &self,
+        py: Python,
+        dtype: Option<Any>,
+        options: Option<&Bound<PyDict>>,
+    ) -> PyResult<Py<PyAny>> {
+        self.features(py)?.call_method(py, "__array__", (dtype,), options)
+    }
+
+    fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyTuple>> {
+        let (py, set) = (this.py(), this.get());
+        (this.get_type().getattr("_restore")?, (set.features(py)?, set.columns(py)?))
+            .into_pyobject(py)
+    }
+
+    #[staticmethod]
+    fn _restore(features: Any, columns: Option<Vec<String>>) -> PyResult<Self> {
+        Ok(Self { columns: columns.map(Arc::from), ..Self::new(features)? })
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<ActionSet of {} actions with {} features>", self.shape().0, self.shape().1)
+    }
+}
+
+/// Actions from Python: an array, or a prepared set.
+pub enum Offer<'a, 'py> {
+    Fresh(Array<'py>),
+    Prepared(&'a ActionSet),
+}
+
+impl<'a, 'py> Offer<'a, 'py> {
+    #[inline]
+    pub fn read(name: &'static str, value: Any<'a, 'py>) -> PyResult<Self> {
+        match value.cast_exact::<ActionSet>() {
+            Ok(set) => Ok(Self::Prepared(set.get())),
+            Err(_) => Array::read(name, value, &[MATRIX]).map(Self::Fresh),
+        }
+    }
+
+    pub fn columns(&self) -> &Columns {
+        match self {
+            Self::Fresh(array) => array.columns(),
+            Self::Prepared(set) => &set.columns,
+        }
+    }
+
+    /// The actions, with their columns in the order of `known` if both have names.
+    #[inline]
+    pub fn actions_like(&mut self, known: &Columns) -> PyResult<Actions<'_>> {
+        match self {
+            Self::Fresh(array) => array.rows_like(known).map(Actions::Fresh),
+            // Its rows carry no names, so `update(actions[i], ...)` could not follow a reordering.
+            Self::Prepared(ActionSet { columns: Some(given), .. })
+                if known.as_ref().is_some_and(|known| known != given) =>
+            {
+                Err(raise(Error::Invalid(
+                    "an ActionSet must have the policy's columns in the policy's order: \
+                     build it from frame[list(policy.columns)]"
+                        .to_owned(),
+                )))
+            }
+            Self::Prepared(set) => Ok(Actions::Prepared(&set.catalogue)),
+        }
+    }
+
+    /// The catalogue, which is built unless it already has been, and the names of its columns.
+    pub fn prepared(&self, py: Python) -> PyResult<(Arc<Catalogue>, Columns)> {
+        let catalogue = match self {
+            Self::Fresh(array) => prepare(py, array)?,
+            Self::Prepared(set) => set.catalogue.clone(),
+        };
+        Ok((catalogue, self.columns().clone()))
+    }
+}
