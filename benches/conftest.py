@@ -33,5 +33,5 @@ def pytest_terminal_summary(terminalreporter):
             ours, rival = times["eluder"], min(rivals, key=rivals.get)
             terminalreporter.line(
                 f"{job:<58} eluder {ours * 1e6:>9,.3f} µs   {rival:<16}"
-                f"{rivals[rival] * 1e6:>11,.3f} µs {rivals[rival] / ours:>8.1f}x"
+                f"{rivals[rival] * 1e6:>11,.3f} µs {rivals[rival] / ours:>8.2f}x"
             )

@@ -1,14 +1,15 @@
 //! Rows at four bits a feature, with a rigorous bound on what that loses.
 //!
 //! A row `r` is stored as `step·(code − 7.5)` and the norm `error` of the remainder, so that
-//! `q·r ≤ step·q·(code − 7.5) + |q|·error`. Scanning reads a fourteenth of the float64 bytes.
+//! `q·r ≤ step·q·(code − 7.5) + |q|·error`. Scanning that reads a fourteenth of the float64 bytes.
+//! A second plane stores the remainder in the same way, and is read only where the first fails.
 
 use bytemuck::{cast, cast_mut, cast_ref};
 
 use super::aligned::{Line, Padded};
-use super::isa::{Isa, Lanes};
+use super::isa::{Isa, Lanes, prefetch};
 use super::pack::Pack;
-use super::rows::{Element, Picks, Rows, each_chunk, typed};
+use super::rows::{Element, Picks, Rows, each_chunk, set_bits, typed};
 
 /// Rows in one block.
 pub const BLOCK: usize = 16;
@@ -16,12 +17,45 @@ pub const BLOCK: usize = 16;
 /// One float32 for each row of a block.
 pub type Singles = [f32; BLOCK];
 
-/// Blocks of 16 rows. In each line a row has 32 bits: the first line holds its step and error as
-/// two 16-bit floats, and each further line holds 8 of its codes.
+/// The most blocks that one scan takes.
+pub const RUN: usize = 32;
+
+/// Two planes of blocks of 16 rows. In each line of a block a row has 32 bits: the first line
+/// holds its step and error as two 16-bit floats, and each further line holds 8 of its codes.
 #[derive(Clone, Debug, Default)]
 pub struct Codes {
-    lines: Vec<Line>,
+    planes: [Vec<Line>; 2],
     stride: usize,
+}
+
+/// What a scan found in each block that it reports.
+#[derive(Clone, Debug, Default)]
+pub struct Found {
+    bounds: [Line; RUN],
+    passed: [u16; RUN],
+    /// Whether the last scan needed so much of the second plane that streaming it is quicker.
+    dense: bool,
+}
+
+impl Found {
+    /// Returns the block's bit, if any of its bounds reaches the floor.
+    #[inline(always)]
+    fn record<S: Lanes>(&mut self, at: usize, bounds: Pack<S, f32>, floor: Pack<S, f32>) -> u64 {
+        (self.bounds[at], self.passed[at]) = (bounds.line(), bounds.not_below(floor) as u16);
+        u64::from(self.passed[at] != 0) << at
+    }
+
+    /// Whether the next scan will read both planes whole.
+    #[inline]
+    pub fn is_dense(&self) -> bool {
+        self.dense
+    }
+
+    /// The bounds of a block, and a bit for each that reaches the floor.
+    #[inline]
+    pub fn block(&self, at: usize) -> (&Singles, u64) {
+        (cast_ref(&self.bounds[at]), self.passed[at].into())
+    }
 }
 
 /// The score `q·r + alpha·width`, rounded so that it can only be too high.
@@ -39,7 +73,7 @@ pub struct CodeQuery {
 /// Covers whatever underflows in float32, in a query's units.
 const UNDERFLOW: f64 = 1e-20;
 /// Covers the few roundings of float32 in one term.
-const ROUNDED_UP: f64 = 1.0 + 1e-6;
+const ROUNDED_UP: f64 = 1.0 + 2e-6;
 
 impl CodeQuery {
     /// Rounds a query, for stored widths of at most 1. Returns false if it is zero or too extreme.
@@ -71,7 +105,7 @@ impl CodeQuery {
         let [total, size, lost, squares, ..] =
             Pack::sum_each([total, size, lost, squares, zero, zero, zero, zero]).line().0;
         // A code is at most 7.5 from its middle, and its product with a level at most 15 levels.
-        let (per_level, per_step) = (level / self.unit, 7.5 * (lost - total) + 15e-6 * size);
+        let (per_level, per_step) = (level / self.unit, 7.5 * (lost - total) + 30e-6 * size);
         self.per_level = per_level as f32;
         self.per_step = (per_level * per_step) as f32;
         self.per_error = (per_level * squares.sqrt() * ROUNDED_UP) as f32;
@@ -91,25 +125,29 @@ impl CodeQuery {
         (f64::from(bound) + UNDERFLOW) * self.unit
     }
 
+    /// The bonus of a block's rows, or 0 if there are no widths.
     #[inline(always)]
-    fn bounds<S: Lanes>(&self, simd: S, block: &[Line], widths: Option<&Singles>) -> Pack<S, f32> {
-        let mut sums = Pack::<S, f32>::zero(simd).regs;
+    fn bonus<S: Lanes>(&self, simd: S, widths: Option<&Singles>) -> Pack<S, f32> {
+        let Some(&widths) = widths else { return Pack::zero(simd) };
+        Pack::new(simd, cast(widths)) * Pack::splat(simd, self.per_width)
+    }
+
+    /// Adds one plane's part to `sum`. Returns that, and the bound which its errors make of it.
+    #[inline(always)]
+    fn add<S: Lanes>(&self, simd: S, block: &[Line], sum: Pack<S, f32>) -> [Pack<S, f32>; 2] {
+        let mut products = Pack::<S, f32>::zero(simd).regs;
         for (line, &levels) in block[1..].iter().zip(&self.levels) {
-            sums = simd.add_nibble_products(sums, cast(*line), levels);
+            products = simd.add_nibble_products(products, cast(*line), levels);
         }
         let (mut steps, mut errors): (S::Regs, S::Regs) = (cast(block[0]), cast(block[0]));
         for (step, error) in steps.as_mut().iter_mut().zip(errors.as_mut()) {
             *step = cast(simd.and_u32s(cast(*step), simd.splat_u32s(0xffff_0000)));
             *error = cast(simd.wrapping_dyn_shl_u32s(cast(*error), simd.splat_u32s(16)));
         }
-        let mut bounds = Pack::new(simd, errors) * Pack::splat(simd, self.per_error);
-        if let Some(&widths) = widths {
-            let widths = Pack::new(simd, cast(widths));
-            bounds = widths.mul_add(Pack::splat(simd, self.per_width), bounds);
-        }
-        Pack::new(simd, simd.to_singles(sums))
+        let sum = Pack::new(simd, simd.to_singles(products))
             .mul_add(Pack::splat(simd, self.per_level), Pack::splat(simd, self.per_step))
-            .mul_add(Pack::new(simd, steps), bounds)
+            .mul_add(Pack::new(simd, steps), sum);
+        [sum, Pack::new(simd, errors).mul_add(Pack::splat(simd, self.per_error), sum)]
     }
 }
 
@@ -117,12 +155,14 @@ impl Codes {
     /// Makes this hold `blocks` blocks, with any contents.
     pub fn resize(&mut self, blocks: usize, dim: usize) {
         self.stride = 1 + dim.div_ceil(8);
-        self.lines.resize(blocks * self.stride, Line::default());
+        self.planes
+            .iter_mut()
+            .for_each(|plane| plane.resize(blocks * self.stride, Line::default()));
     }
 
     /// The memory held.
     pub fn bytes(&self) -> usize {
-        size_of_val(&self.lines[..])
+        2 * size_of_val(&self.planes[0][..])
     }
 
     /// Encodes `(x − centre)·scales` for the picked rows. Also returns the largest such norm.
@@ -150,7 +190,7 @@ impl Codes {
         (centre, scales): (&Padded, &Padded),
         residual: &mut [Line],
     ) -> f64 {
-        let (mut largest, mut squares) = (Pack::splat(simd, 1e-15), Pack::splat(simd, 1e-31));
+        let mut squares = Pack::splat(simd, 1e-31);
         each_chunk::<S, E, 1>(
             simd,
             matrix,
@@ -160,82 +200,134 @@ impl Codes {
             |chunk, [x]| {
                 let offset = x - Pack::load(simd, &centre.lines()[chunk]);
                 let r = offset * Pack::load(simd, &scales.lines()[chunk]);
-                (largest, squares) = (largest.max(r.abs()), r.mul_add(r, squares));
-                residual[chunk] = r.line();
+                (residual[chunk], squares) = (r.line(), r.mul_add(r, squares));
             },
         );
-        // Every |r| is under 8 steps, so every code rounds to one of 0 to 15.
-        let step_bits = short_float_above(largest.highest() / 7.99);
-        let step = f64::from(f32::from_bits(step_bits << 16));
-        let (block, mut lost) = (&mut self.lines[slot / BLOCK * self.stride..], Pack::zero(simd));
-        for (chunk, r) in residual.iter().enumerate() {
-            let exact =
-                Pack::load(simd, r).mul_add(Pack::splat(simd, 1.0 / step), Pack::splat(simd, 7.5));
-            let (rounded, bits) = exact.round();
-            // Where the scale is 0, as in the padding, queries are 0 too and nothing is lost.
-            let live = Pack::load(simd, &scales.lines()[chunk]).abs() * Pack::splat(simd, 1e200);
-            let miss = (exact - rounded) * live.min(Pack::splat(simd, 1.0));
-            lost = miss.mul_add(miss, lost);
-            let mut word = 0;
-            for i in 0..8 {
-                word |= (bits[i] as u32 & 15) << (8 * (i % 4) + 4 * (i / 4));
-            }
-            cast_mut::<_, [u32; BLOCK]>(&mut block[1 + chunk])[slot % BLOCK] = word;
+        for plane in &mut self.planes {
+            let block = &mut plane[slot / BLOCK * self.stride..][..self.stride];
+            quantise(simd, (residual, scales), block, slot % BLOCK);
         }
-        let error_bits = short_float_above(step * (lost.sum().sqrt() + 1e-9));
-        cast_mut::<_, [u32; BLOCK]>(&mut block[0])[slot % BLOCK] = step_bits << 16 | error_bits;
         squares.sum().sqrt()
     }
 
     /// Copies a row from another's slot.
     #[inline]
     pub fn copy_row(&mut self, slot: usize, (other, from): (&Self, usize)) {
-        let source = &other.lines[from / BLOCK * self.stride..][..self.stride];
-        for (out, line) in self.lines[slot / BLOCK * self.stride..].iter_mut().zip(source) {
-            cast_mut::<_, [u32; BLOCK]>(out)[slot % BLOCK] =
-                cast_ref::<_, [u32; BLOCK]>(line)[from % BLOCK];
+        for plane in 0..2 {
+            let block = &mut self.planes[plane][slot / BLOCK * self.stride..];
+            for (out, line) in block.iter_mut().zip(other.block(plane, from / BLOCK)) {
+                words(out)[slot % BLOCK] = cast_ref::<_, [u32; BLOCK]>(line)[from % BLOCK];
+            }
         }
     }
 
-    /// The first of these blocks with a bound that reaches `floor`, and a bit for each such row.
+    #[inline(always)]
+    fn block(&self, plane: usize, index: usize) -> &[Line] {
+        &self.planes[plane][index * self.stride..][..self.stride]
+    }
+
+    /// Keeps a stream of blocks coming across page boundaries, where the hardware stops.
+    #[inline(always)]
+    fn prefetch_after(&self, plane: usize, index: usize) {
+        let start = index * self.stride + 48;
+        prefetch(self.planes[plane].get(start..start + self.stride).unwrap_or_default());
+    }
+
+    /// Bounds up to 32 blocks. Returns a bit for each that has a bound of `floor` or more.
     ///
-    /// `widths` is empty if the query has no bonus. The block's bounds are left in `bounds`.
+    /// `widths` is empty if the query has no bonus.
     #[inline]
-    pub fn find(
+    pub fn scan(
         &self,
         isa: Isa,
         (query, widths): (&CodeQuery, &[Singles]),
         (blocks, floor): (std::ops::Range<usize>, f32),
-        bounds: &mut Singles,
-    ) -> Option<(usize, u32)> {
+        found: &mut Found,
+    ) -> u64 {
+        let (first, count) = (blocks.start, blocks.len().min(RUN));
         dispatch!(isa, |simd| {
-            for index in blocks {
-                let block = &self.lines[index * self.stride..][..self.stride];
-                let found = query.bounds(simd, block, widths.get(index));
-                let passed = found.not_below(Pack::splat(simd, floor));
-                if passed != 0 {
-                    *bounds = cast(found.regs);
-                    return Some((index, passed));
+            let (floor, mut coarse, mut fine) = (Pack::splat(simd, floor), 0_u64, 0);
+            for at in 0..count {
+                let bonus = query.bonus(simd, widths.get(first + at));
+                self.prefetch_after(0, first + at);
+                let [sum, mut bounds] = query.add(simd, self.block(0, first + at), bonus);
+                let passed = bounds.not_below(floor) != 0;
+                coarse |= u64::from(passed) << at;
+                if found.dense {
+                    self.prefetch_after(1, first + at);
+                    [_, bounds] = query.add(simd, self.block(1, first + at), sum);
+                    fine |= found.record(at, bounds, floor);
+                } else if passed {
+                    found.bounds[at] = sum.line();
+                    prefetch(self.block(1, first + at));
                 }
             }
-            None
+            if !found.dense {
+                for at in set_bits(coarse) {
+                    let sum = Pack::load(simd, &found.bounds[at]);
+                    let [_, bounds] = query.add(simd, self.block(1, first + at), sum);
+                    fine |= found.record(at, bounds, floor);
+                }
+            }
+            found.dense = 4 * coarse.count_ones() as usize > count;
+            fine
         })
     }
 
-    /// The bounds of every block.
+    /// The finer bounds of every block.
     pub fn bound_all(
         &self,
         isa: Isa,
         (query, widths): (&CodeQuery, &[Singles]),
         out: &mut Vec<Singles>,
     ) {
-        out.resize(self.lines.len() / self.stride, [0.0; BLOCK]);
+        out.resize(self.planes[0].len() / self.stride, [0.0; BLOCK]);
         dispatch!(isa, |simd| {
-            for (index, block) in self.lines.chunks_exact(self.stride).enumerate() {
-                out[index] = cast(query.bounds(simd, block, widths.get(index)).regs);
+            for (index, out) in out.iter_mut().enumerate() {
+                let [sum, _] =
+                    query.add(simd, self.block(0, index), query.bonus(simd, widths.get(index)));
+                *out = cast(query.add(simd, self.block(1, index), sum)[1].regs);
             }
         })
     }
+}
+
+#[inline(always)]
+fn words(line: &mut Line) -> &mut [u32; BLOCK] {
+    cast_mut(line)
+}
+
+/// Writes one lane of a block, and leaves in `residual` what that misses.
+#[inline(always)]
+fn quantise<S: Lanes>(
+    simd: S,
+    (residual, scales): (&mut [Line], &Padded),
+    block: &mut [Line],
+    lane: usize,
+) {
+    let mut largest = Pack::splat(simd, 1e-15);
+    for r in residual.iter() {
+        largest = largest.max(Pack::load(simd, r).abs());
+    }
+    // Every |r| is under 8 steps, so every code rounds to one of 0 to 15.
+    let step_bits = short_float_above(largest.highest() / 7.99);
+    let (step, mut lost) = (f64::from(f32::from_bits(step_bits << 16)), Pack::zero(simd));
+    for (chunk, r) in residual.iter_mut().enumerate() {
+        let exact =
+            Pack::load(simd, r).mul_add(Pack::splat(simd, 1.0 / step), Pack::splat(simd, 7.5));
+        let (rounded, bits) = exact.round();
+        // Where the scale is 0, as in the padding, queries are 0 too and nothing is missed.
+        let live = Pack::load(simd, &scales.lines()[chunk]) * Pack::splat(simd, 1e200);
+        let miss = (exact - rounded) * live.min(Pack::splat(simd, step));
+        (*r, lost) = (miss.line(), miss.mul_add(miss, lost));
+        let mut word = 0;
+        for i in 0..8 {
+            word |= (bits[i] as u32 & 15) << (8 * (i % 4) + 4 * (i / 4));
+        }
+        words(&mut block[1 + chunk])[lane] = word;
+    }
+    words(&mut block[0])[lane] =
+        step_bits << 16 | short_float_above(lost.sum().sqrt() + 1e-9 * step);
 }
 
 /// The top 16 bits of a float32 that is above `value`.
@@ -266,12 +358,15 @@ mod tests {
                     plain[row].iter().zip(centre.iter()).map(|(x, c)| 0.5 * (x - c)).collect();
                 let (bound, norm) = (bounds.as_flattened()[slot], dot(&r, &r).sqrt());
                 let excess = query.to_score(bound) - (dot(&q, &r) + 0.5);
-                assert!((0.0..0.3 * norm * q.norm() + 1e-5).contains(&excess), "{excess}");
+                assert!((0.0..0.05 * norm * q.norm() + 1e-5).contains(&excess), "{excess}");
                 assert!(norm <= radius);
-                let search = (slot / BLOCK..slot / BLOCK + 1, bound);
-                let (_, passed) =
-                    codes.find(isa, (&query, &widths), search, &mut [0.0; BLOCK]).unwrap();
-                assert_eq!(passed >> (slot % BLOCK) & 1, 1);
+                let (search, mut found) =
+                    ((0..bounds.len(), query.to_bound(dot(&q, &r) + 0.5)), Found::default());
+                assert_eq!(
+                    codes.scan(isa, (&query, &widths), search, &mut found) >> (slot / BLOCK) & 1,
+                    1
+                );
+                assert_eq!(found.block(slot / BLOCK).1 >> (slot % BLOCK) & 1, 1);
             }
         });
     }

@@ -230,6 +230,6 @@ fn prefetch_line(_address: *const i8) {
     // SAFETY: every x86-64 processor has SSE, and a prefetch neither reads nor faults.
     #[cfg(target_arch = "x86_64")]
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address);
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address);
     }
 }

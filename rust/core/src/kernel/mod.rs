@@ -24,7 +24,7 @@ pub mod threads;
 mod tile;
 
 pub use aligned::Padded;
-pub use codes::{BLOCK, CodeQuery, Codes, Singles};
+pub use codes::{BLOCK, CodeQuery, Codes, Found, RUN, Singles};
 pub use dots::{bound_by_norm, dots};
 pub use extremes::highest;
 pub use factor::{Factor, Step};

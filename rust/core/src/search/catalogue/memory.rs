@@ -38,6 +38,8 @@ struct Memory {
     /// Each slot's width when it was last scored, rounded up, in multiples of `width_unit`.
     widths: Vec<Singles>,
     width_unit: f64,
+    /// The model's count when all widths were last measured, and the cost of searches since.
+    measured: (u64, f64),
     shortlists: Vec<Shortlist>,
     /// The last search's leaders, which give the next one its first floor.
     seeds: Vec<u32>,
@@ -136,8 +138,8 @@ impl Memories {
         let (theta, alpha) = match job.score {
             Score::Linear(theta) => (theta, 0.0),
             Score::Optimistic((_, theta, alpha)) => {
-                if memory.widths.is_empty() {
-                    memory.measure_widths(index, model.bonuses(job.rows, None, cancel)?);
+                if memory.wants_widths(job.rows, model) {
+                    memory.measure_widths(index, model, model.bonuses(job.rows, None, cancel)?);
                 }
                 (theta, alpha * memory.width_unit)
             }
@@ -152,11 +154,14 @@ impl Memories {
         let redrawn = memory.redraw(index, (job, model), &mut self.work, cancel)?;
 
         let (dot, width) = (dot_nanoseconds(model.dim()), width_nanoseconds(model.dim()));
-        let exact = 5.0 + dot + if memory.widths.is_empty() { dot } else { width };
+        // Rows out of order wait on latency, the more so once they outgrow the cache.
+        let gather = dot * if catalogue.features.bytes() > 32 << 20 { 9.0 } else { 3.0 };
+        let exact = 5.0 + gather + if memory.widths.is_empty() { 0.0 } else { width - dot };
         let scanned = effort.scanned + redrawn * COST_IN_SCANS as usize;
-        let cost = scanned as f64 * dot / 12.0
+        let cost = scanned as f64 * dot / 10.0
             + effort.flagged as f64 * 2.0
             + effort.scored as f64 * exact;
+        memory.measured.1 += cost;
         memory.budget.spend(cost / memory.budget.plain_nanoseconds(job.rows));
         memory.recent = (cost.max(0.5 * memory.recent.0), model.ridge().count());
         Ok(true)
@@ -212,11 +217,25 @@ impl Memory {
         self.catalogue.as_ptr() == Arc::as_ptr(catalogue) && self.epoch == model.epoch()
     }
 
+    /// Whether to measure every width. Scoring only the rows that reach the floor leaves the bounds
+    /// of all the others crowded just under it, which defeats both shortlists and coarse codes.
+    #[inline]
+    fn wants_widths(&self, rows: &Rows, model: &SharedModel) -> bool {
+        let (then, spent) = self.measured;
+        self.widths.is_empty()
+            || (model.ridge().count() > then + then / 16
+                && spent > 2.0 * rows.len() as f64 * width_nanoseconds(rows.dim()))
+    }
+
     /// Stores the width of every row.
-    fn measure_widths(&mut self, index: &Index, widths: Vec<f64>) {
-        self.width_unit = widths.iter().copied().fold(1e-150, f64::max) * (1.0 + 1e-5);
-        self.widths = vec![[0.0; BLOCK]; index.blocks];
-        self.shortlists.clear();
+    fn measure_widths(&mut self, index: &Index, model: &SharedModel, widths: Vec<f64>) {
+        if self.widths.is_empty() {
+            self.width_unit = widths.iter().copied().fold(1e-150, f64::max) * (1.0 + 1e-5);
+            self.widths = vec![[0.0; BLOCK]; index.blocks];
+            self.shortlists.clear();
+        }
+        self.measured = (model.ridge().count(), 0.0);
+        self.shortlists.iter_mut().for_each(Shortlist::outdate);
         for group in &index.groups {
             let slots = self.widths[group.first_block..].as_flattened_mut();
             for (slot, &row) in slots.iter_mut().zip(&group.rows) {

@@ -69,6 +69,11 @@ impl Shortlist {
         self.misses = self.misses.saturating_add(u32::from(!served));
     }
 
+    /// Notes that it could now be drawn up much tighter, so that one more failure is enough.
+    pub(super) fn outdate(&mut self) {
+        self.misses = self.patience;
+    }
+
     /// Whether it has failed often enough to be drawn up again.
     #[inline]
     pub(super) fn is_due(&self) -> bool {

@@ -3,7 +3,7 @@
 use super::shortlist::{Draft, Shortlist};
 use super::{Group, Index};
 use crate::error::Result;
-use crate::kernel::{BLOCK, CodeQuery, Codes, Isa, Padded, Picks, Singles, set_bits};
+use crate::kernel::{BLOCK, CodeQuery, Codes, Found, Isa, Padded, Picks, RUN, Singles, set_bits};
 use crate::search::scan::{Job, Scan};
 
 /// A score, in the index's coordinates and with widths in their stored units.
@@ -64,6 +64,7 @@ pub(super) struct Sweeper {
     /// New widths, to be stored when the search ends.
     pub(super) measured: Vec<(Place, f64)>,
     effort: Effort,
+    found: Box<Found>,
     pub(super) draft: Draft,
 }
 
@@ -158,31 +159,49 @@ impl Sweep<'_> {
         base: f64,
         locate: impl Fn(usize) -> Option<(u32, Place)>,
     ) -> Result<()> {
-        let (query, mut bounds, mut next) = (&self.probe.codes, [0.0; BLOCK], 0);
+        let query = &self.probe.codes;
         let mut floor = query.to_bound(scan.leaders.floor() - base);
         sweeper.effort.scanned += blocks * BLOCK;
-        while next < blocks
-            && let Some((block, passed)) =
-                codes.find(Isa::active(), (query, widths), (next..blocks, floor), &mut bounds)
-        {
-            next = block + 1;
-            sweeper.effort.flagged += passed.count_ones() as usize;
-            for lane in set_bits(passed.into()) {
-                let Some((row, place)) = locate(block * BLOCK + lane) else { break };
-                if bounds[lane] < floor || !self.job.available.contains(row as usize) {
-                    continue;
-                }
-                self.job.rows.prefetch(row as usize);
-                sweeper.rows.push(row);
-                sweeper.places.push(place);
-                // Small batches raise the floor sooner; large ones are cheaper by the row.
-                if sweeper.rows.len() >= if sweeper.effort.scored < 32 { 8 } else { 32 } {
-                    self.flush(scan, sweeper)?;
-                    floor = query.to_bound(scan.leaders.floor() - base);
+        for first in (0..blocks).step_by(RUN) {
+            let run = (first..blocks, floor);
+            if sweeper.found.is_dense() {
+                sweeper.effort.scanned += (blocks - first).min(RUN) * BLOCK;
+            }
+            for at in set_bits(codes.scan(Isa::active(), (query, widths), run, &mut sweeper.found))
+            {
+                let (&bounds, passed) = sweeper.found.block(at);
+                sweeper.effort.flagged += passed.count_ones() as usize;
+                for lane in set_bits(passed) {
+                    let Some((row, place)) = locate((first + at) * BLOCK + lane) else { break };
+                    if bounds[lane] >= floor
+                        && self.job.available.contains(row as usize)
+                        && self.queue((scan, sweeper), row, place)?
+                    {
+                        floor = query.to_bound(scan.leaders.floor() - base);
+                    }
                 }
             }
         }
         Ok(())
+    }
+
+    /// Queues a row for its exact score. Returns whether that flushed the queue.
+    #[inline]
+    fn queue(
+        &self,
+        (scan, sweeper): (&mut Scan, &mut Sweeper),
+        row: u32,
+        place: Place,
+    ) -> Result<bool> {
+        self.job.rows.prefetch(row as usize);
+        sweeper.rows.push(row);
+        sweeper.places.push(place);
+        // Small batches raise the floor sooner; large ones are cheaper by the row.
+        let full = sweeper.rows.len() >= if sweeper.effort.scored < 32 { 8 } else { 32 };
+        if full {
+            self.flush(scan, sweeper)?;
+        }
+        Ok(full)
     }
 
     /// Scores the queued rows exactly.
