@@ -20,6 +20,8 @@ WORK = """
             bandit.update_batch(rng.integers(40, size=60_000), rows, rewards)
             policy.update_batch(rows, rewards)
             results += [policy.theta, policy.scores(rows), policy.top_k(rows, 20)]
+            catalogue = eluder.ActionSet(rows)
+            results += [policy.top_k(catalogue, k) for k in (1, 50, 3000, 3000, 1)]
             results += [policy.select_batch(rows.reshape(-1, 100, 19)), bandit.theta]
             results += [bandit.select_batch(rows[:5000]), bandit.width(rows[:999])]
             world = eluder.environments.RandomLinear(30, 19)
@@ -101,6 +103,7 @@ INTERRUPT = """
         "eluder.simulate(world, {'': lambda seed: Slow()}, horizon=10**14)",
         "policy.update_batch(rows, rows[:, 0])",
         "policy.sample(20_000)",
+        "[eluder.ActionSet(rows) for _ in range(1000)]",
         "bandit.select_batch(rows.reshape(-1, 100))",
     ],
 )

@@ -93,7 +93,7 @@ impl FeatureBase {
         let actions = actions.actions_like(columns)?;
         let available = allowed.among(actions.rows().len())?;
         run(py, policy.decision_nanoseconds(actions), |cancel| {
-            policy.select(actions, &available, cancel)
+            policy.select(&actions, &available, cancel)
         })
     }
 
@@ -109,7 +109,7 @@ impl FeatureBase {
         let (mut actions, allowed) = (Offer::read("actions", actions)?, Allowed::read(available)?);
         let State { policy, columns } = &mut *self.state.lock(py)?;
         let actions = actions.actions_like(columns)?;
-        let query = (actions, &allowed.among(actions.rows().len())?, k);
+        let query = (&actions, &allowed.among(actions.rows().len())?, k);
         let nanoseconds = policy.decision_nanoseconds(actions) + policy.nanoseconds(k);
         output(py, run(py, nanoseconds, |cancel| policy.top_k(query, cancel))?, &[k])
     }
@@ -151,7 +151,7 @@ impl FeatureBase {
         let mut action = Array::read("action", action, &[FEATURES])?;
         let (reward, weight) = (scalars::number("reward", reward)?, scalars::weight(weight)?);
         let State { policy, columns } = &mut *self.state.lock(py)?;
-        policy.update(action.rows_like(columns)?, reward, weight).or_raise()?;
+        policy.update((&action.rows_like(columns)?, 0), reward, weight).or_raise()?;
         adopt(columns, action.columns());
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! The random generator, named so that a seed means the same in every release.
 
-use rand::{Rng, RngExt, SeedableRng};
-use rand_distr::StandardNormal;
+use rand::{Rng, SeedableRng};
+use rand_distr::{Distribution, StandardNormal};
 use rand_xoshiro::{SplitMix64, Xoshiro256PlusPlus};
 
 /// The generator behind every random choice.
@@ -19,9 +19,9 @@ pub fn branch(seed: u64, index: u64) -> u64 {
 }
 
 /// One standard normal draw.
-#[inline]
+#[inline(always)]
 pub fn normal(generator: &mut Generator) -> f64 {
-    generator.sample(StandardNormal)
+    StandardNormal.sample(generator)
 }
 
 /// Fills `out` with standard normal draws.

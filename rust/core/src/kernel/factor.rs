@@ -32,16 +32,19 @@ pub(super) const fn blocks_before(strip: usize) -> usize {
     strip * (strip + 1) / 2
 }
 
-/// Row `j` selects the lanes after `j`.
-const LATER: [Line; 8] = {
-    let mut masks = [Line([0.0; 8]); 8];
-    let mut at = 0;
+/// Row `j` has ones in the lanes from `j + first` to `j + last`.
+const fn band(first: usize, last: usize) -> [Line; 8] {
+    let (mut masks, mut at) = ([Line([0.0; 8]); 8], 0);
     while at < 64 {
-        masks[at / 8].0[at % 8] = (at % 8 > at / 8) as u8 as f64;
+        let (j, lane) = (at / 8, at % 8);
+        masks[j].0[lane] = (j + first <= lane && lane <= j + last) as u8 as f64;
         at += 1;
     }
     masks
-};
+}
+
+static ONLY: [Line; 8] = band(0, 0);
+static LATER: [Line; 8] = band(1, 7);
 
 impl Factor {
     /// `variance` times the identity.
@@ -97,13 +100,16 @@ impl Factor {
         (estimates, targets): (&mut [Padded; N], [f64; N]),
         gain: &mut Padded,
     ) -> Step<N> {
-        dispatch!(isa, |simd| {
-            let growth = self.bierman(simd, x.lines(), weight, gain.lines_mut());
+        dispatch_sized!(isa, self.dim(), |simd, dim| {
+            let (x, gain) =
+                (&x.lines()[..dim.div_ceil(8)], &mut gain.lines_mut()[..dim.div_ceil(8)]);
+            let growth = self.bierman(simd, dim, (x, weight), gain);
             let mut errors = targets;
             for (error, estimate) in errors.iter_mut().zip(estimates.iter_mut()) {
+                let estimate = &mut estimate.lines_mut()[..x.len()];
                 *error -= dot(simd, x, estimate);
                 let step = Pack::splat(simd, *error / growth);
-                for (line, gain) in estimate.lines_mut().iter_mut().zip(gain.lines()) {
+                for (line, gain) in estimate.iter_mut().zip(&*gain) {
                     *line = Pack::load(simd, gain).mul_add(step, Pack::load(simd, line)).line();
                 }
             }
@@ -113,12 +119,18 @@ impl Factor {
 
     /// One pass over `U`, a strip at a time. Returns `1 + weight·variance(x)`.
     #[inline(always)]
-    fn bierman<S: Lanes>(&mut self, simd: S, x: &[Line], weight: f64, gain: &mut [Line]) -> f64 {
-        let (dim, mut growth) = (self.dim(), 1.0);
-        for (strip, diagonal) in self.diagonal.lines_mut().iter_mut().enumerate() {
+    fn bierman<S: Lanes>(
+        &mut self,
+        simd: S,
+        dim: usize,
+        (x, weight): (&[Line], f64),
+        gain: &mut [Line],
+    ) -> f64 {
+        let mut growth = 1.0;
+        for (strip, diagonal) in self.diagonal.lines_mut()[..x.len()].iter_mut().enumerate() {
             let blocks = &mut self.blocks[blocks_before(strip)..][..=strip];
             let columns = (dim - 8 * strip).min(8);
-            let (d, f) = (Pack::load(simd, diagonal), project(simd, blocks, x));
+            let (d, f) = (Pack::load(simd, diagonal), project(simd, blocks, x, dim));
             let v = d * Pack::splat(simd, weight) * f;
             // Lane j of `before` and `after` is the running sum of v·f around column j.
             let terms = v * f;
@@ -155,12 +167,17 @@ impl Factor {
         dispatch!(isa, |simd| {
             let mut variance = Pack::zero(simd);
             for (strip, diagonal) in self.diagonal.lines().iter().enumerate() {
-                let f = project(simd, &self.blocks[blocks_before(strip)..][..=strip], x.lines());
+                let f = project(
+                    simd,
+                    &self.blocks[blocks_before(strip)..][..=strip],
+                    x.lines(),
+                    self.dim(),
+                );
                 variance = (f * Pack::load(simd, diagonal)).mul_add(f, variance);
             }
             let mut means = [0.0; N];
             for (mean, estimate) in means.iter_mut().zip(estimates) {
-                *mean = dot(simd, x, estimate);
+                *mean = dot(simd, x.lines(), estimate.lines());
             }
             (means, variance.sum())
         })
@@ -175,18 +192,18 @@ impl Factor {
         (z, extra): (&mut Padded, Option<&Padded>),
         out: &mut Padded,
     ) {
-        dispatch!(isa, |simd| {
-            let out = out.lines_mut();
-            for (strip, z) in z.lines_mut().iter_mut().enumerate() {
+        dispatch_sized!(isa, self.dim(), |simd, dim| {
+            let out = &mut out.lines_mut()[..dim.div_ceil(8)];
+            for (strip, z) in z.lines_mut()[..out.len()].iter_mut().enumerate() {
                 let blocks = &self.blocks[blocks_before(strip)..][..=strip];
                 let d = Pack::load(simd, &self.diagonal.lines()[strip]);
-                let mut weights = d.sqrt() * Pack::load(simd, z);
+                let columns = (dim - 8 * strip).min(8);
+                let mut weights = d.sqrt() * gather(simd, &z.0[..columns]);
                 if let Some(extra) = extra {
-                    weights = d.mul_add(project(simd, blocks, extra.lines()), weights);
+                    weights = d.mul_add(project(simd, blocks, extra.lines(), dim), weights);
                 }
                 *z = weights.line();
                 out[strip] = centre.lines()[strip];
-                let columns = (self.dim() - 8 * strip).min(8);
                 for (block, out) in blocks.iter().zip(out.iter_mut()) {
                     let mut sum = Pack::load(simd, out);
                     for (column, &weight) in block.iter().zip(&z.0).take(columns) {
@@ -199,10 +216,31 @@ impl Factor {
     }
 }
 
+/// Up to 8 values that were just stored one by one, which a whole-line load would stall on.
+#[inline(always)]
+fn gather<S: Lanes>(simd: S, values: &[f64]) -> Pack<S> {
+    let mut pack = Pack::zero(simd);
+    for (&value, only) in values.iter().zip(&ONLY) {
+        pack = Pack::splat(simd, value).mul_add(Pack::load(simd, only), pack);
+    }
+    pack
+}
+
 /// The 8 entries of `Uᵀx` that belong to one strip.
 #[inline(always)]
-fn project<S: Lanes>(simd: S, strip: &[Block], x: &[Line]) -> Pack<S> {
+fn project<S: Lanes>(simd: S, strip: &[Block], x: &[Line], dim: usize) -> Pack<S> {
     let mut sums = [Pack::zero(simd); 8];
+    if dim <= 3 {
+        // A few broadcasts finish sooner than the three rounds of shuffles that sum 8 columns.
+        let (block, x) = (&strip[0], &x[0].0);
+        let mut f = Pack::load(simd, &Line(*x));
+        for j in 1..dim {
+            for i in 0..j {
+                f = Pack::splat(simd, block[j].0[i] * x[i]).mul_add(Pack::load(simd, &ONLY[j]), f);
+            }
+        }
+        return f;
+    }
     for (block, x) in strip.iter().zip(x) {
         let x = Pack::load(simd, x);
         for j in 0..8 {
@@ -213,9 +251,9 @@ fn project<S: Lanes>(simd: S, strip: &[Block], x: &[Line]) -> Pack<S> {
 }
 
 #[inline(always)]
-fn dot<S: Lanes>(simd: S, a: &Padded, b: &Padded) -> f64 {
+fn dot<S: Lanes>(simd: S, a: &[Line], b: &[Line]) -> f64 {
     let mut sum = Pack::zero(simd);
-    for (a, b) in a.lines().iter().zip(b.lines()) {
+    for (a, b) in a.iter().zip(b) {
         sum = Pack::load(simd, a).mul_add(Pack::load(simd, b), sum);
     }
     sum.sum()

@@ -102,6 +102,24 @@ macro_rules! dispatch {
     };
 }
 
+/// [`dispatch!`], compiled also for each of the smallest dimensions as a constant.
+///
+/// There, loop control and bounds checks would cost more than the arithmetic.
+macro_rules! dispatch_sized {
+    ($isa:expr, $size:expr, |$simd:ident, $dim:ident| $body:expr) => {
+        dispatch_sized!(@ [2 3 4 5 6] $isa, $size, |$simd, $dim| $body)
+    };
+    (@ [$($small:literal)*] $isa:expr, $size:expr, |$simd:ident, $dim:ident| $body:expr) => {
+        match $size {
+            $($small => dispatch!($isa, |$simd| {
+                let $dim: usize = $small;
+                $body
+            }),)*
+            $dim => dispatch!($isa, |$simd| $body),
+        }
+    };
+}
+
 /// Makes a closure `FnOnce` and no more. Any other kind is called through a shim that does not
 /// inherit `#[inline(always)]`, which strands a large body outside the target features.
 #[cfg(target_arch = "x86_64")]
@@ -156,11 +174,11 @@ pub(super) trait Lanes: Simd {
         cast::<[[u64; 8]; 8], _>(std::array::from_fn(|i| rows.map(|row| row[i])))
     }
 
-    /// Lane `r` of the result is the sum of `rows[r]`, added in the same order for every `r`.
+    /// Lane `r` of the result is the sum of `rows[r]`, added in exactly this order.
     #[inline(always)]
     fn sum_each(self, rows: [Self::Regs; 8]) -> Self::Regs {
         let rows: [[f64; 8]; 8] = cast(rows);
-        cast(rows.map(|x| ((x[0] + x[4]) + (x[2] + x[6])) + ((x[1] + x[5]) + (x[3] + x[7]))))
+        cast(rows.map(|x| ((x[0] + x[1]) + (x[2] + x[3])) + ((x[4] + x[5]) + (x[6] + x[7]))))
     }
 
     /// Adds to each int32 lane the products of 8 levels with the 4-bit codes in that lane of
@@ -226,7 +244,7 @@ pub(super) fn prefetch<T>(values: &[T]) {
 
 /// Arm's hardware prefetchers are left to themselves, as stable Rust has no intrinsic for them.
 #[inline(always)]
-fn prefetch_line(_address: *const i8) {
+pub(super) fn prefetch_line(_address: *const i8) {
     // SAFETY: every x86-64 processor has SSE, and a prefetch neither reads nor faults.
     #[cfg(target_arch = "x86_64")]
     unsafe {

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use bytemuck::{Pod, cast};
 
-use super::aligned::Line;
-use super::isa::{Lanes, prefetch};
+use super::aligned::{Line, Padded};
+use super::isa::{Isa, Lanes, prefetch};
 use super::pack::Pack;
 use crate::error::{Error, Result};
 use crate::limits;
@@ -90,12 +90,6 @@ impl<'a> Rows<'a> {
         self.dim
     }
 
-    /// One row, as a vector.
-    #[inline]
-    pub fn row(&self, row: usize) -> Self {
-        Self { layout: Layout::Vector, ..self.slice(row..row + 1) }
-    }
-
     /// The `index`-th matrix of a stack of matrices with `height` rows each.
     pub fn in_stack(&self, index: usize, height: usize) -> Self {
         let layout = Layout::InStack(index as u32);
@@ -177,6 +171,27 @@ impl<'a> Rows<'a> {
         typed!(self.values, |slice| self.check_row(row, &slice[row * self.dim..][..self.dim]))?;
         self.copy(row, out);
         Ok(())
+    }
+
+    /// [`read`](Self::read) for the hot path, which overwrites every line that the row reaches.
+    ///
+    /// Whole-line stores can be forwarded to the whole-line loads that follow; scalar ones stall.
+    #[inline]
+    pub fn load(&self, isa: Isa, row: usize, out: &mut Padded) -> Result<()> {
+        let (picks, lines) = (Picks::range(row..row + 1), out.lines_mut());
+        let suspect = typed!(self.values, |values| dispatch!(isa, |simd| {
+            let mut squares = Pack::zero(simd);
+            each_chunk::<_, _, 1>(
+                simd,
+                (values, self.dim),
+                picks,
+                0,
+                #[inline(always)]
+                |chunk, [x]| (lines[chunk], squares) = (x.line(), x.mul_add(x, squares)),
+            );
+            squares.not_below(Pack::splat(simd, SAFE_SQUARES)) != 0
+        }));
+        if suspect { self.check(picks) } else { Ok(()) }
     }
 
     /// Copies one row, unchecked, to the start of `out`.

@@ -51,6 +51,12 @@ impl Stored {
         Rows::new(name, self.values(), self.len, self.dim)
     }
 
+    /// The number of columns.
+    #[inline]
+    pub fn dim(&self) -> usize {
+        self.dim
+    }
+
     /// The memory held.
     pub fn bytes(&self) -> usize {
         typed!(self.values(), |values| size_of_val(values))

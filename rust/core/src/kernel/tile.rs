@@ -79,10 +79,7 @@ impl Tile {
         floor: f64,
         out: &mut Batch,
     ) {
-        let root = bytemuck::cast_slice(&factor.blocks);
-        let diagonal = bytemuck::cast_slice(factor.diagonal.lines());
-        let query = Query::<f64> { root, diagonal, theta, alpha, slack: 0.0, floor };
-        self.run(isa, rows, picks, &query, out);
+        self.run(isa, rows, picks, &Query::exact(factor, theta, alpha, floor), out);
     }
 
     /// Bounds the scores of 1 to 64 rows from above. A row that overflows float32 always passes.
@@ -122,7 +119,7 @@ impl Tile {
 }
 
 /// What differs between the exact pass and the float32 one.
-trait Precision: Real {
+pub(super) trait Precision: Real {
     const EXACT: bool;
 
     /// Turns one pack of rows, writing feature `i` to `tile[i][at]`.
@@ -199,14 +196,23 @@ fn store_turned<S: Lanes, const R: usize>(
     }
 }
 
-struct Query<'a, T> {
+pub(super) struct Query<'a, T> {
     root: &'a [[[T; 8]; 8]],
     /// `D`, unless it is already part of `root`.
     diagonal: &'a [[T; 8]],
-    theta: &'a [T],
-    alpha: f64,
+    pub(super) theta: &'a [T],
+    pub(super) alpha: f64,
     slack: f64,
     floor: f64,
+}
+
+impl<'a> Query<'a, f64> {
+    #[inline(always)]
+    pub(super) fn exact(factor: &'a Factor, theta: &'a [f64], alpha: f64, floor: f64) -> Self {
+        let root = bytemuck::cast_slice(&factor.blocks);
+        let diagonal = bytemuck::cast_slice(factor.diagonal.lines());
+        Self { root, diagonal, theta, alpha, slack: 0.0, floor }
+    }
 }
 
 impl<T: Precision> Query<'_, T> {
@@ -288,13 +294,13 @@ impl<T: Precision> Query<'_, T> {
 
     /// `Σ_j D[j]·(Uᵀx)[j]²` for each lane. Fetches `ahead` meanwhile, a little with each block.
     #[inline(always)]
-    fn variances<S: Lanes, const R: usize>(
+    pub(super) fn variances<S: Lanes, const R: usize>(
         &self,
         simd: S,
         tile: &[[[Line; R]; 8]],
         ahead: &[u8],
     ) -> [Pack<S, T>; R] {
-        let share = ahead.len().div_ceil(tile.len() * tile.len()).next_multiple_of(64);
+        let share = ahead.len().div_ceil((tile.len() * tile.len()).max(1)).next_multiple_of(64);
         let mut ahead = ahead.chunks(share.max(64));
         let mut variances = [Pack::zero(simd); R];
         for group in 0..self.theta.len().div_ceil(COLUMNS) {
@@ -318,6 +324,9 @@ impl<T: Precision> Query<'_, T> {
                 add_feature(simd, &mut sums, columns, (left + i, &x[left + i]), i);
             }
             for (j, sums) in sums.iter().enumerate() {
+                if COLUMNS * group + j >= self.theta.len() {
+                    break;
+                }
                 for r in 0..R {
                     let mut scaled = sums[r];
                     if T::EXACT {

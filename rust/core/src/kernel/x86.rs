@@ -184,12 +184,14 @@ impl Lanes for V3 {
         let (rows, avx): ([[[__m256d; 2]; 4]; 2], _) = (cast(rows), self.avx);
         let mut out = rows[0][0];
         for half in 0..2 {
-            let mut folded = [out[0]; 4];
-            for (sum, [low, high]) in folded.iter_mut().zip(rows[half]) {
-                *sum = avx._mm256_add_pd(low, high);
+            let ([a, b, c, d], mut quads) = (rows[half], out);
+            for side in 0..2 {
+                let ab = avx._mm256_hadd_pd(a[side], b[side]);
+                let cd = avx._mm256_hadd_pd(c[side], d[side]);
+                let low = avx._mm256_permute2f128_pd::<0x20>(ab, cd);
+                quads[side] = avx._mm256_add_pd(low, avx._mm256_permute2f128_pd::<0x31>(ab, cd));
             }
-            let [a, b, c, d] = transpose_4(self, folded);
-            out[half] = avx._mm256_add_pd(avx._mm256_add_pd(a, b), avx._mm256_add_pd(c, d));
+            out[half] = avx._mm256_add_pd(quads[0], quads[1]);
         }
         cast(out)
     }

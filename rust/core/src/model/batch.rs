@@ -15,14 +15,14 @@ use super::ridge::Ridge;
 use super::tally::Misfit;
 use crate::cancel::Cancel;
 use crate::error::Result;
-use crate::kernel::{self, BATCH, Batch, Isa, Padded, Picks, threads};
+use crate::kernel::{self, BATCH, Batch, Gram, Isa, Padded, Picks, Slab, threads};
 
 /// The largest `trace(G) / d` that a block may have.
 const MOST_TRACE: f64 = 10.0;
 /// Raw `XᵀX` is used while whitening it afterwards magnifies its rounding by less than this.
 const MOST_MAGNIFICATION: f64 = 100.0;
-/// Rows in one matrix product: they stay in the second-level cache.
-const SLAB: usize = 256;
+/// The O(d³) steps take this many rows or columns between polls for Ctrl-C.
+const STRIP: usize = 256;
 
 /// Observations, and how to turn them into regression rows and targets.
 #[derive(Clone, Copy)]
@@ -125,9 +125,9 @@ impl<const N: usize> Ridge<N> {
 
         let lower = cholesky.L();
         solve_lower_triangular_in_place(lower, solved.rb_mut().transpose_mut(), Par::Seq);
-        for first in (0..dim).step_by(SLAB) {
+        for first in (0..dim).step_by(STRIP) {
             cancel.check()?;
-            let rows = root.subrows_mut(first, SLAB.min(dim - first));
+            let rows = root.subrows_mut(first, STRIP.min(dim - first));
             solve_lower_triangular_in_place(lower, rows.transpose_mut(), Par::Seq);
         }
         for (estimate, solved) in self.estimates.iter_mut().zip(solved.rb().row_iter()) {
@@ -152,78 +152,70 @@ impl<const N: usize> Ridge<N> {
         cancel: &Cancel,
     ) -> Result<Mat<f64>> {
         let (dim, width) = (self.dim(), self.dim() + N);
-        let mut grams = vec![Mat::zeros(width, width); block.len().div_ceil(part)];
-        let nanoseconds = (block.len() * (width * width + 200)) as f64 / 100.0;
+        let mut grams: Vec<_> = block.chunks(part).map(|_| None).collect();
+        let nanoseconds = (block.len() * (width * width + 400)) as f64 / 100.0;
         let parts = block.chunks(part).zip(&mut grams);
         threads::split(
             parts,
             nanoseconds,
             cancel,
-            |buffers: &mut [Vec<f64>; 2], (picks, gram)| {
-                let [raw, white] = buffers;
-                for slab in picks.chunks(SLAB) {
-                    cancel.check()?;
-                    raw.resize(slab.len() * width, 0.0);
-                    self.gather(design, slab, raw)?;
-                    let mut columns = MatRef::from_column_major_slice(raw, width, slab.len());
+            |[raw, white]: &mut [Slab; 2], (picks, gram)| {
+                let (gram, mut batches) =
+                    (gram.insert(Gram::zeros(width)), picks.chunks(BATCH).peekable());
+                while let Some(batch) = batches.next() {
+                    if dim >= STRIP {
+                        cancel.check()?;
+                    }
+                    self.gather(design, batch, raw)?;
                     if let Some(root) = root {
-                        white.resize(raw.len(), 0.0);
-                        let mut out = MatMut::from_column_major_slice_mut(white, width, slab.len());
+                        white.resize(batch.len(), width);
+                        let (mut out, columns) =
+                            (white.columns_mut(), raw.columns_mut().into_const());
                         whiten_columns(
                             out.rb_mut().subrows_mut(0, dim),
                             root,
                             columns.subrows(0, dim),
                         );
-                        out.rb_mut().subrows_mut(dim, N).copy_from(columns.subrows(dim, N));
-                        columns = out.into_const();
+                        out.subrows_mut(dim, N).copy_from(columns.subrows(dim, N));
+                        std::mem::swap(raw, white);
                     }
-                    let (lower, full) =
-                        (BlockStructure::TriangularLower, BlockStructure::Rectangular);
-                    let rows = columns.transpose();
-                    matmul(
-                        gram.as_mut(),
-                        lower,
-                        Accum::Add,
-                        columns,
-                        full,
-                        rows,
-                        full,
-                        1.0,
-                        Par::Seq,
+                    raw.fetch_later(
+                        &design.data.rows,
+                        batches.peek().copied().unwrap_or(Picks::List(&[])),
                     );
+                    gram.add(Isa::active(), raw);
                 }
                 Ok(())
             },
         )?;
-        Ok(grams.into_iter().reduce(|sum, gram| sum + gram).expect("a block has rows"))
+        let mut sum = Mat::zeros(width, width);
+        grams.iter().flatten().for_each(|gram| sum += gram.matrix());
+        Ok(sum)
     }
 
-    /// Checks the picked rows and writes `sqrt(w)·[x, residuals]` for each.
-    fn gather(&self, design: Design, picks: Picks, out: &mut [f64]) -> Result<()> {
-        let (rows, dim) = (&design.data.rows, self.dim());
+    /// Checks 1 to 64 rows and writes `sqrt(w)·[x, residuals]` for each.
+    fn gather(&self, design: Design, picks: Picks, out: &mut Slab) -> Result<()> {
+        let (rows, dim, isa) = (&design.data.rows, self.dim(), Isa::active());
         let mut fitted: [Batch; N] = std::array::from_fn(|_| Batch::default());
-        for (picks, out) in picks.chunks(BATCH).zip(out.chunks_mut(BATCH * (dim + N))) {
-            for (estimate, fitted) in self.estimates.iter().zip(&mut fitted) {
-                kernel::dots(Isa::active(), rows, picks, estimate, f64::INFINITY, fitted);
+        for (estimate, fitted) in self.estimates.iter().zip(&mut fitted) {
+            kernel::dots(isa, rows, picks, estimate, f64::INFINITY, fitted);
+        }
+        if fitted[0].suspect {
+            rows.check(picks)?;
+        }
+        let scales = design.data.root_weights(picks);
+        out.resize(picks.len(), dim + N);
+        out.fill(isa, rows, picks, &scales);
+        let intercepts =
+            self.estimates.each_ref().map(|estimate| estimate.get(rows.dim()).map_or(0.0, |&b| b));
+        for (position, row) in picks.iter().enumerate() {
+            let (out, scale) = (out.row_mut(position), scales[position]);
+            for (which, target) in design.targets::<N>(row).into_iter().enumerate() {
+                out[dim + which] =
+                    scale * (target - intercepts[which] - fitted[which].scores()[position]);
             }
-            if fitted[0].suspect {
-                rows.check(picks)?;
-            }
-            for (position, out) in out.chunks_exact_mut(dim + N).enumerate() {
-                let row = picks.get(position);
-                rows.copy(row, out);
-                for (which, target) in design.targets::<N>(row).into_iter().enumerate() {
-                    let intercept = self.estimates[which].get(rows.dim()).unwrap_or(&0.0);
-                    out[dim + which] = target - intercept - fitted[which].scores()[position];
-                }
-                if design.intercept {
-                    out[dim - 1] = 1.0;
-                }
-                let weight = design.data.weight(row);
-                if weight != 1.0 {
-                    let scale = weight.sqrt();
-                    out.iter_mut().for_each(|value| *value *= scale);
-                }
+            if design.intercept {
+                out[dim - 1] = scale;
             }
         }
         Ok(())
@@ -242,11 +234,11 @@ fn whiten_gram(mut gram: MatMut<f64>, root: MatRef<f64>, cancel: &Cancel) -> Res
     for j in 1..width {
         (0..j).for_each(|i| gram[(i, j)] = gram[(j, i)]);
     }
-    let mut scratch = Mat::zeros(dim, SLAB.min(width));
+    let mut scratch = Mat::zeros(dim, STRIP.min(width));
     for _side in 0..2 {
-        for first in (0..width).step_by(SLAB) {
+        for first in (0..width).step_by(STRIP) {
             cancel.check()?;
-            let mut columns = gram.rb_mut().submatrix_mut(0, first, dim, SLAB.min(width - first));
+            let mut columns = gram.rb_mut().submatrix_mut(0, first, dim, STRIP.min(width - first));
             let mut out = scratch.subcols_mut(0, columns.ncols());
             whiten_columns(out.rb_mut(), root, columns.rb());
             columns.copy_from(out);

@@ -2,7 +2,7 @@
 
 use super::tally::Tally;
 use crate::error::Result;
-use crate::kernel::Rows;
+use crate::kernel::{BATCH, Picks, Rows};
 use crate::limits;
 
 /// Rows with their rewards and weights. The rewards and weights have been checked; the rows are
@@ -29,6 +29,16 @@ impl<'a> Observations<'a> {
     #[inline]
     pub(super) fn weight(&self, row: usize) -> f64 {
         self.weights.map_or(1.0, |weights| weights[row])
+    }
+
+    /// The square roots of the weights of up to 64 rows.
+    #[inline]
+    pub(super) fn root_weights(&self, picks: Picks) -> [f64; BATCH] {
+        let mut roots = [1.0; BATCH];
+        if let Some(weights) = self.weights {
+            roots.iter_mut().zip(picks.iter()).for_each(|(root, row)| *root = weights[row].sqrt());
+        }
+        roots
     }
 
     /// `tally` with these rewards counted in.

@@ -84,11 +84,11 @@ impl SharedModel {
         theta
     }
 
-    /// Learns one observation, in O(d²).
+    /// Learns that one of the rows paid `reward`, in O(d²).
     #[inline]
-    pub fn update(&mut self, action: Rows, reward: f64, weight: f64) -> Result<()> {
-        action.check_dim(self.dim())?;
-        action.read(0, &mut self.x)?;
+    pub fn update(&mut self, (rows, row): (&Rows, usize), reward: f64, weight: f64) -> Result<()> {
+        rows.check_dim(self.dim())?;
+        rows.load(Isa::active(), row, &mut self.x)?;
         check_one(reward, weight)?;
         if weight > 0.0 {
             self.tally.record(reward, weight);

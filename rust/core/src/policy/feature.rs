@@ -96,21 +96,21 @@ impl FeaturePolicy {
     #[inline]
     pub fn select(
         &mut self,
-        actions: Actions,
+        actions: &Actions,
         available: &Available,
         cancel: &Cancel,
     ) -> Result<usize> {
         let Self { rule, model, generator, search } = self;
         on_success(generator, cancel, |generator| {
             let ranking = (rule.ranking(model.tally(), generator), generator);
-            Ok(search.top(model, (actions, available, 1), ranking, cancel)?.best())
+            search.best(model, (actions, available), ranking, cancel)
         })
     }
 
     /// The best `k` rows of one decision, best first.
     pub fn top_k(
         &mut self,
-        (actions, available, k): (Actions, &Available, usize),
+        (actions, available, k): (&Actions, &Available, usize),
         cancel: &Cancel,
     ) -> Result<Vec<i64>> {
         let Self { rule, model, generator, search } = self;
@@ -139,7 +139,7 @@ impl FeaturePolicy {
             let stream = streams(generator);
             let decide = |search: &mut SharedSearch, (part, out): (usize, &mut [i64])| {
                 for (decision, out) in (part * size..).zip(out.chunks_mut(k)) {
-                    let actions = Actions::Fresh(rows.in_stack(decision, len));
+                    let actions = &Actions::Fresh(rows.in_stack(decision, len));
                     let generator = &mut stream(decision);
                     let ranking = (rule.ranking(model.tally(), generator), generator);
                     available.with((decision, len), |available| {
@@ -191,9 +191,9 @@ impl FeaturePolicy {
         Ok(draws)
     }
 
-    /// Learns one observation.
+    /// Learns that one of the rows paid `reward`.
     #[inline]
-    pub fn update(&mut self, action: Rows, reward: f64, weight: f64) -> Result<()> {
+    pub fn update(&mut self, action: (&Rows, usize), reward: f64, weight: f64) -> Result<()> {
         self.model.update(action, reward, weight)
     }
 

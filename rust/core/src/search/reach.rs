@@ -87,7 +87,7 @@ mod tests {
             let exact = model.ridge().root().singular_values().unwrap()[0];
             let ratio = Reach::default().bound(&model, 10_000) / exact;
             assert!((1.0..1.09).contains(&ratio), "{ratio}");
-            model.update(Rows::doubles("x", &normals(round, 12), 12), 0.0, 1.0).unwrap();
+            model.update((&Rows::doubles("x", &normals(round, 12), 12), 0), 0.0, 1.0).unwrap();
         }
     }
 }

@@ -50,7 +50,7 @@ struct Plain {
 }
 
 /// Draws whatever `ranking` needs. `None` stands for a uniform order.
-#[inline]
+#[inline(always)]
 fn resolve<'a>(
     model: &'a SharedModel,
     ranking: Ranking,
@@ -69,12 +69,35 @@ fn resolve<'a>(
 }
 
 impl SharedSearch {
+    /// The available action that `ranking` puts first.
+    #[inline(always)]
+    pub fn best(
+        &mut self,
+        model: &SharedModel,
+        (actions, available): (&Actions, &Available),
+        (ranking, generator): (Ranking, &mut Generator),
+        cancel: &Cancel,
+    ) -> Result<usize> {
+        if let (Actions::Prepared(catalogue), Available::All, None) =
+            (actions, available, model.span())
+            && let Some(turned) = catalogue.turned(model.dim())
+            && let Some(score) = resolve(model, ranking, &mut self.draw, generator)
+        {
+            self.memories.recall(catalogue, model);
+            let (isa, memory) = (Isa::active(), self.memories.recollection());
+            return Ok(match score {
+                Score::Linear(theta) => turned.best_linear(isa, theta, memory),
+                Score::Optimistic(query) => turned.best_optimistic(isa, query, memory),
+            });
+        }
+        Ok(self.top(model, (actions, available, 1), (ranking, generator), cancel)?.best())
+    }
+
     /// The `k` available actions that `ranking` puts first.
-    #[inline]
     pub fn top(
         &mut self,
         model: &SharedModel,
-        (actions, available, k): (Actions, &Available, usize),
+        (actions, available, k): (&Actions, &Available, usize),
         (ranking, generator): (Ranking, &mut Generator),
         cancel: &Cancel,
     ) -> Result<&mut Leaders> {
@@ -152,7 +175,7 @@ fn search_catalogue(
     if let Available::Listed(rows) = job.available {
         plain.run(model, Job { available: &Available::All, ..job }, Picks::List(rows), cancel)?;
     } else if plain.scan.leaders.k() * 8 > job.available.count(len)
-        || !memories.search((catalogue, model), (&job, &mut plain.scan), cancel)?
+        || !memories.search((catalogue, model), (&job, &mut plain.scan.leaders), cancel)?
     {
         let widened = plain.run(model, job, Picks::range(0..len), cancel)?;
         memories.note_plain(widened as f64 / len as f64);

@@ -50,6 +50,7 @@ struct Run {
 }
 
 impl Episode for Run {
+    #[inline(always)]
     fn advance(&mut self) -> Result<()> {
         if let Offer::Fresh(features, theta) = &mut self.offer {
             fill_sphere(&mut self.generator, features, theta.len());
@@ -60,6 +61,7 @@ impl Episode for Run {
         Ok(())
     }
 
+    #[inline(always)]
     fn observation(&self) -> Observation<'_> {
         Observation::Actions(match &self.offer {
             Offer::Fixed(catalogue) => Actions::Prepared(catalogue),
@@ -69,6 +71,7 @@ impl Episode for Run {
         })
     }
 
+    #[inline(always)]
     fn play(&self, choice: usize) -> Result<Outcome> {
         let mean = self.truth.means[check_choice(choice, self.truth.means.len())?];
         Ok(Outcome { reward: mean + self.noise, regret: self.truth.best - mean })

@@ -60,6 +60,32 @@ pub trait Episode: Send {
 
     /// The outcome of a choice in this round.
     fn play(&self, choice: usize) -> Result<Outcome>;
+
+    /// Plays some rounds, adding to the regret and to the plays of each choice, if they are kept.
+    ///
+    /// It lives here so that it is compiled for each kind of episode, with those above inlined.
+    fn run(
+        &mut self,
+        player: &mut dyn Player,
+        rounds: u64,
+        (regret, plays): (&mut f64, &mut [i64]),
+        cancel: &Cancel,
+    ) -> Result<()> {
+        let mut total = *regret;
+        for _ in 0..rounds {
+            self.advance()?;
+            let seen = self.observation();
+            let choice = player.choose(&seen, cancel)?;
+            let outcome = self.play(choice)?;
+            player.learn(&seen, choice, outcome.reward)?;
+            total += outcome.regret;
+            if let Some(plays) = plays.get_mut(choice) {
+                *plays += 1;
+            }
+        }
+        *regret = total;
+        Ok(())
+    }
 }
 
 /// Checks that a policy chose one of `len` things.

@@ -36,12 +36,12 @@ impl Template for FeaturePolicy {
 impl Player for FeaturePolicy {
     fn choose(&mut self, seen: &Observation, cancel: &Cancel) -> Result<usize> {
         let Observation::Actions(actions) = seen else { return Err(needs("actions")) };
-        self.select(*actions, &Available::All, cancel)
+        self.select(actions, &Available::All, cancel)
     }
 
     fn learn(&mut self, seen: &Observation, choice: usize, reward: f64) -> Result<()> {
         let Observation::Actions(actions) = seen else { return Err(needs("actions")) };
-        self.update(actions.rows().row(choice), reward, 1.0)
+        self.update((&actions.rows(), choice), reward, 1.0)
     }
 }
 

@@ -101,18 +101,9 @@ impl Experiment<'_> {
         for (&step, recorded) in self.steps.iter().zip(row.regret) {
             while round < step {
                 let rounds = stride.min(step - round);
-                for _ in 0..rounds {
-                    episode.advance()?;
-                    let seen = episode.observation();
-                    // The stride keeps this loop responsive, and a search polls between its parts.
-                    let choice = player.choose(&seen, if stride > 1 { &NEVER } else { cancel })?;
-                    let outcome = episode.play(choice)?;
-                    player.learn(&seen, choice, outcome.reward)?;
-                    regret += outcome.regret;
-                    if let Some(plays) = row.plays.get_mut(choice) {
-                        *plays += 1;
-                    }
-                }
+                // Short rounds are polled between strides, and long ones by their own searches.
+                let watch = if stride > 1 { &Cancel::never() } else { cancel };
+                episode.run(&mut *player, rounds, (&mut regret, row.plays), watch)?;
                 round += rounds;
                 self.rounds.fetch_add(rounds, Relaxed);
                 cancel.check()?;
@@ -123,5 +114,3 @@ impl Experiment<'_> {
         Ok(())
     }
 }
-
-static NEVER: Cancel = Cancel::never();

@@ -7,8 +7,11 @@ use super::sweep::{Effort, Probe, Sweep, Sweeper};
 use super::{Catalogue, Index};
 use crate::cancel::Cancel;
 use crate::error::Result;
-use crate::kernel::{self, BATCH, BLOCK, Batch, Isa, Padded, Picks, Rows, Singles, threads};
+use crate::kernel::{
+    self, BATCH, BLOCK, Batch, Isa, Padded, Picks, Recollection, Rows, Singles, threads,
+};
 use crate::model::{SharedModel, dot_nanoseconds, width_nanoseconds};
+use crate::search::Leaders;
 use crate::search::scan::{Job, Scan, Score};
 
 /// Beyond this many live catalogues, the one that was searched longest ago is forgotten.
@@ -17,7 +20,8 @@ const MOST_REMEMBERED: usize = 64;
 /// A memory for each catalogue, most recently used first, and workspace that they share.
 #[derive(Clone, Debug, Default)]
 pub struct Memories {
-    memories: Vec<Memory>,
+    #[expect(clippy::vec_box, reason = "they are reordered whenever catalogues alternate")]
+    memories: Vec<Box<Memory>>,
     work: Workspace,
 }
 
@@ -45,6 +49,7 @@ struct Memory {
     seeds: Vec<u32>,
     /// Whether every row is known to lie in the span of the data.
     spanned: bool,
+    recollection: Recollection,
     budget: Budget,
     /// The cost of recent searches, and the model's count at the last one.
     recent: (f64, u64),
@@ -87,18 +92,27 @@ impl Memories {
     #[inline]
     pub fn recall(&mut self, catalogue: &Arc<Catalogue>, model: &SharedModel) {
         if self.memories.first().is_none_or(|memory| !memory.is_of(catalogue, model)) {
-            self.memories.retain(|memory| {
-                memory.epoch == model.epoch() && memory.catalogue.strong_count() > 0
-            });
-            let at = self.memories.iter().position(|memory| memory.is_of(catalogue, model));
-            let at = at.unwrap_or_else(|| {
-                self.memories.truncate(MOST_REMEMBERED - 1);
-                let (catalogue, epoch) = (Arc::downgrade(catalogue), model.epoch());
-                self.memories.push(Memory { catalogue, epoch, ..Memory::default() });
-                self.memories.len() - 1
-            });
-            self.memories[..=at].rotate_right(1);
+            self.bring_forward(catalogue, model);
         }
+    }
+
+    fn bring_forward(&mut self, catalogue: &Arc<Catalogue>, model: &SharedModel) {
+        let at = self.memories.iter().position(|memory| memory.is_of(catalogue, model));
+        let at = at.unwrap_or_else(|| {
+            let (catalogue, epoch) = (Arc::downgrade(catalogue), model.epoch());
+            self.memories
+                .retain(|memory| memory.epoch == epoch && memory.catalogue.strong_count() > 0);
+            self.memories.truncate(MOST_REMEMBERED - 1);
+            self.memories.push(Box::new(Memory { catalogue, epoch, ..Memory::default() }));
+            self.memories.len() - 1
+        });
+        self.memories[..=at].rotate_right(1);
+    }
+
+    /// What is remembered about the recalled catalogue, if it is a small one.
+    #[inline]
+    pub fn recollection(&mut self) -> &mut Recollection {
+        &mut self.memories[0].recollection
     }
 
     /// Whether every row of the recalled catalogue is known to lie in the span of the data.
@@ -125,7 +139,7 @@ impl Memories {
     pub fn search(
         &mut self,
         (catalogue, model): (&Catalogue, &SharedModel),
-        (job, scan): (&Job, &mut Scan),
+        (job, leaders): (&Job, &mut Leaders),
         cancel: &Cancel,
     ) -> Result<bool> {
         let (Some(index), memory) = (&catalogue.index, &mut self.memories[0]) else {
@@ -149,8 +163,10 @@ impl Memories {
         }
         memory.shortlists.resize_with(index.groups.len(), Shortlist::default);
         self.work.bound_centres(index, theta);
-        memory.seed(job, scan)?;
-        let effort = memory.sweep(index, (job, scan), &mut self.work, cancel)?;
+        self.work.sweeper.reset(leaders.k());
+        memory.seed(job, &mut self.work.sweeper.scan)?;
+        let effort = memory.sweep(index, job, &mut self.work, cancel)?;
+        std::mem::swap(leaders, &mut self.work.sweeper.scan.leaders);
         let redrawn = memory.redraw(index, (job, model), &mut self.work, cancel)?;
 
         let (dot, width) = (dot_nanoseconds(model.dim()), width_nanoseconds(model.dim()));
@@ -158,7 +174,9 @@ impl Memories {
         let gather = dot * if catalogue.features.bytes() > 32 << 20 { 9.0 } else { 3.0 };
         let exact = 5.0 + gather + if memory.widths.is_empty() { 0.0 } else { width - dot };
         let scanned = effort.scanned + redrawn * COST_IN_SCANS as usize;
-        let cost = scanned as f64 * dot / 10.0
+        let cost = 300.0
+            + 15.0 * index.groups.len() as f64
+            + scanned as f64 * dot / 10.0
             + effort.flagged as f64 * 2.0
             + effort.scored as f64 * exact;
         memory.measured.1 += cost;
@@ -173,7 +191,7 @@ impl Memories {
             size_of_val(&memory.widths[..])
                 + memory.shortlists.iter().map(Shortlist::bytes).sum::<usize>()
         };
-        self.memories.iter().map(each).sum::<usize>() + self.work.sweeper.bytes()
+        self.memories.iter().map(|memory| each(memory)).sum::<usize>() + self.work.sweeper.bytes()
     }
 }
 
@@ -258,45 +276,39 @@ impl Memory {
     fn sweep(
         &mut self,
         index: &Index,
-        (job, scan): (&Job, &mut Scan),
+        job: &Job,
         work: &mut Workspace,
         cancel: &Cancel,
     ) -> Result<Effort> {
         let Workspace { probe, bases, sweeper, .. } = work;
         let sweep =
             Sweep { job, index, probe, norm: probe.theta.norm(), bases, widths: &self.widths };
-        sweeper.reset();
         // The group with the best centre goes first, to raise the floor for all the others.
         let favourite =
             (0..bases.len()).fold(0, |best, at| if bases[at] > bases[best] { at } else { best });
-        sweep.visit((scan, sweeper), favourite, &mut self.shortlists[favourite])?;
-        sweep.flush(scan, sweeper)?;
+        sweep.visit(sweeper, favourite, &mut self.shortlists[favourite])?;
+        sweep.flush(sweeper)?;
 
         if bases.len() > 1 {
-            let (k, floor) = (scan.leaders.k(), scan.leaders.floor());
+            let (k, floor) = (sweeper.scan.leaders.k(), sweeper.scan.leaders.floor());
             let size = (bases.len() << 15).div_ceil(job.rows.len());
             let parts = self.shortlists.chunks_mut(size).enumerate();
-            let mut own = (std::mem::take(scan), std::mem::take(sweeper));
-            let states = (&mut own, || (Scan::above(floor, k), Sweeper::default()));
+            let states = (&mut *sweeper, || Sweeper::above(floor, k));
             let helpers = threads::split_with(
                 parts,
                 self.recent.0,
                 cancel,
                 states,
-                |(scan, sweeper), (part, lists)| {
+                |sweeper, (part, lists)| {
                     for (at, shortlist) in
                         (part * size..).zip(lists).filter(|(at, _)| *at != favourite)
                     {
-                        sweep.visit((scan, sweeper), at, shortlist)?;
+                        sweep.visit(sweeper, at, shortlist)?;
                     }
-                    sweep.flush(scan, sweeper)
+                    sweep.flush(sweeper)
                 },
             );
-            (*scan, *sweeper) = own;
-            for (mut helper, swept) in helpers? {
-                scan.leaders.absorb(&mut helper.leaders);
-                sweeper.absorb(swept);
-            }
+            helpers?.into_iter().for_each(|helper| sweeper.absorb(helper));
         }
 
         let scale = 1.0 / self.width_unit;
@@ -309,7 +321,7 @@ impl Memory {
             }
         }
         self.seeds.clear();
-        self.seeds.extend(scan.leaders.indices().map(|row| row as u32));
+        self.seeds.extend(sweeper.scan.leaders.indices().map(|row| row as u32));
         Ok(sweeper.finish())
     }
 

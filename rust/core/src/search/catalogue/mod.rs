@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use crate::cancel::Cancel;
 use crate::error::Result;
-use crate::kernel::{BATCH, BLOCK, Codes, Isa, Padded, Picks, Rows, Stored, threads};
+use crate::kernel::{BATCH, BLOCK, Codes, Isa, Padded, Picks, Rows, Stored, Turned, threads};
 use crate::limits;
 
 pub(super) use memory::Memories;
@@ -25,12 +25,16 @@ pub(super) use memory::Memories;
 /// The most rows in a group, which bounds the work between two polls for Ctrl-C.
 const MOST_IN_GROUP: usize = 1 << 15;
 
+/// Up to this many values, scanning them all takes less time than preparing a pruned search.
+const MOST_TURNED: usize = 5000;
+
 /// An immutable copy of some actions, with an index. Any number of policies may share one.
 #[derive(Debug)]
 pub struct Catalogue {
     features: Stored,
-    /// A single batch is scored whole, and needs no index.
+    /// At most one of these. A single batch of long rows has neither, and is scored whole.
     index: Option<Index>,
+    turned: Option<Turned>,
 }
 
 /// Works on `x / scales`, so that no column's units matter.
@@ -63,8 +67,12 @@ impl Catalogue {
         rows.check_not_empty()?;
         limits::count("the number of features", rows.dim(), limits::MAX_DIM)?;
         let features = Stored::new(rows, cancel)?;
-        let index = (rows.len() > BATCH).then(|| Index::new(&features.rows("actions"), cancel));
-        Ok(Arc::new(Self { index: index.transpose()?, features }))
+        let rows = features.rows("actions");
+        let small = rows.dim() < 32 && rows.len() * rows.dim().max(4) <= MOST_TURNED;
+        let turned = small.then(|| Turned::new(&rows));
+        let index =
+            (!small && rows.len() > BATCH).then(|| Index::new(&rows, cancel)).transpose()?;
+        Ok(Arc::new(Self { index, turned, features }))
     }
 
     /// The features, in their original order.
@@ -79,11 +87,18 @@ impl Catalogue {
         self.features.rows("actions")
     }
 
+    /// The rows of a small catalogue with `dim` features, laid out for scoring them all.
+    #[inline]
+    pub(super) fn turned(&self, dim: usize) -> Option<&Turned> {
+        self.turned.as_ref().filter(|_| self.features.dim() == dim)
+    }
+
     /// The memory held.
     pub fn bytes(&self) -> usize {
         let groups = self.index.iter().flat_map(|index| &index.groups);
         let centre = 8 * self.rows().dim();
         self.features.bytes()
+            + self.turned.as_ref().map_or(0, Turned::bytes)
             + groups.map(|group| centre + group.codes.bytes() + 4 * group.rows.len()).sum::<usize>()
     }
 }

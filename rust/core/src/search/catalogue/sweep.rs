@@ -58,6 +58,7 @@ pub(super) struct Effort {
 /// One thread's state during a search.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Sweeper {
+    pub(super) scan: Scan,
     /// Rows that wait for their exact scores, and their places.
     rows: Vec<u32>,
     places: Vec<Place>,
@@ -69,8 +70,15 @@ pub(super) struct Sweeper {
 }
 
 impl Sweeper {
+    /// A helper that looks for the best `k`, which are known to score `floor` or more.
+    pub(super) fn above(floor: f64, k: usize) -> Self {
+        Self { scan: Scan::above(floor, k), ..Self::default() }
+    }
+
+    /// Starts to look for the best `k`.
     #[inline]
-    pub(super) fn reset(&mut self) {
+    pub(super) fn reset(&mut self, k: usize) {
+        self.scan.reset(k);
         self.rows.clear();
         self.places.clear();
         self.measured.clear();
@@ -78,7 +86,8 @@ impl Sweeper {
     }
 
     /// Takes in what another thread found.
-    pub(super) fn absorb(&mut self, other: Self) {
+    pub(super) fn absorb(&mut self, mut other: Self) {
+        self.scan.leaders.absorb(&mut other.scan.leaders);
         self.measured.extend(other.measured);
         self.effort.scanned += other.effort.scanned;
         self.effort.flagged += other.effort.flagged;
@@ -113,12 +122,12 @@ impl Sweep<'_> {
     #[inline]
     pub(super) fn visit(
         &self,
-        (scan, sweeper): (&mut Scan, &mut Sweeper),
+        sweeper: &mut Sweeper,
         at: usize,
         shortlist: &mut Shortlist,
     ) -> Result<()> {
         let (group, base) = (&self.index.groups[at], self.bases[at]);
-        let floor = scan.leaders.floor() - base;
+        let floor = sweeper.scan.leaders.floor() - base;
         if (self.norm * group.radius + self.probe.alpha * shortlist.widest()) * (1.0 + 1e-9) < floor
         {
             return Ok(());
@@ -131,20 +140,15 @@ impl Sweep<'_> {
         let needed = shortlist.needed(group, self.probe, floor);
         shortlist.record(needed.is_some());
         if let Some(blocks) = needed {
-            self.sift(
-                (scan, sweeper),
-                (&shortlist.codes, &shortlist.widths, blocks),
-                base,
-                |listed| {
-                    shortlist
-                        .entries
-                        .get(listed)
-                        .map(|&(slot, row)| (row, place(slot as usize, listed)))
-                },
-            )
+            self.sift(sweeper, (&shortlist.codes, &shortlist.widths, blocks), base, |listed| {
+                shortlist
+                    .entries
+                    .get(listed)
+                    .map(|&(slot, row)| (row, place(slot as usize, listed)))
+            })
         } else {
             let all = (&group.codes, group.part(self.widths), group.rows.len().div_ceil(BLOCK));
-            self.sift((scan, sweeper), all, base, |slot| {
+            self.sift(sweeper, all, base, |slot| {
                 Some((*group.rows.get(slot)?, place(slot, usize::MAX)))
             })
         }
@@ -154,13 +158,13 @@ impl Sweep<'_> {
     #[inline]
     fn sift(
         &self,
-        (scan, sweeper): (&mut Scan, &mut Sweeper),
+        sweeper: &mut Sweeper,
         (codes, widths, blocks): (&Codes, &[Singles], usize),
         base: f64,
         locate: impl Fn(usize) -> Option<(u32, Place)>,
     ) -> Result<()> {
         let query = &self.probe.codes;
-        let mut floor = query.to_bound(scan.leaders.floor() - base);
+        let mut floor = query.to_bound(sweeper.scan.leaders.floor() - base);
         sweeper.effort.scanned += blocks * BLOCK;
         for first in (0..blocks).step_by(RUN) {
             let run = (first..blocks, floor);
@@ -175,9 +179,9 @@ impl Sweep<'_> {
                     let Some((row, place)) = locate((first + at) * BLOCK + lane) else { break };
                     if bounds[lane] >= floor
                         && self.job.available.contains(row as usize)
-                        && self.queue((scan, sweeper), row, place)?
+                        && self.queue(sweeper, row, place)?
                     {
-                        floor = query.to_bound(scan.leaders.floor() - base);
+                        floor = query.to_bound(sweeper.scan.leaders.floor() - base);
                     }
                 }
             }
@@ -187,28 +191,23 @@ impl Sweep<'_> {
 
     /// Queues a row for its exact score. Returns whether that flushed the queue.
     #[inline]
-    fn queue(
-        &self,
-        (scan, sweeper): (&mut Scan, &mut Sweeper),
-        row: u32,
-        place: Place,
-    ) -> Result<bool> {
+    fn queue(&self, sweeper: &mut Sweeper, row: u32, place: Place) -> Result<bool> {
         self.job.rows.prefetch(row as usize);
         sweeper.rows.push(row);
         sweeper.places.push(place);
         // Small batches raise the floor sooner; large ones are cheaper by the row.
         let full = sweeper.rows.len() >= if sweeper.effort.scored < 32 { 8 } else { 32 };
         if full {
-            self.flush(scan, sweeper)?;
+            self.flush(sweeper)?;
         }
         Ok(full)
     }
 
     /// Scores the queued rows exactly.
     #[inline]
-    pub(super) fn flush(&self, scan: &mut Scan, sweeper: &mut Sweeper) -> Result<()> {
+    pub(super) fn flush(&self, sweeper: &mut Sweeper) -> Result<()> {
         if !sweeper.rows.is_empty() {
-            let batch = scan.exact(self.job, Picks::List(&sweeper.rows))?;
+            let batch = sweeper.scan.exact(self.job, Picks::List(&sweeper.rows))?;
             if !self.widths.is_empty() {
                 sweeper
                     .measured

@@ -1,0 +1,84 @@
+//! A steady-state round allocates nothing.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use eluder_core::cancel::Cancel;
+use eluder_core::kernel::{Rows, Values};
+use eluder_core::policy::{FeaturePolicy, LinGreedy, LinTs, LinTsSettings, LinUcb, Oful};
+use eluder_core::random;
+use eluder_core::search::{Actions, Available, Catalogue};
+
+thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
+
+struct Counting;
+
+// SAFETY: it hands every call to the system allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: the caller's guarantees carry over.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: the caller's guarantees carry over.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+const DIM: usize = 13;
+
+fn policies() -> [FeaturePolicy; 4] {
+    [
+        LinUcb::policy(DIM, 1.0, 1.0, 0),
+        Oful::policy(DIM, (1.0, 1.0), 0.01, 1.0, 0),
+        LinTs::policy(DIM, LinTsSettings::default(), 0),
+        LinGreedy::policy(DIM, 0.1, 1.0, 0),
+    ]
+    .map(Result::unwrap)
+}
+
+/// The allocations in the second half of 6,000 rounds.
+fn steady(mut round: impl FnMut(usize)) -> usize {
+    (0..3000).for_each(&mut round);
+    let before = ALLOCATIONS.get();
+    (3000..6000).for_each(&mut round);
+    ALLOCATIONS.get() - before
+}
+
+#[test]
+fn a_round_allocates_nothing() {
+    let (mut values, cancel) = (vec![0.0; 3000 * DIM], &Cancel::never());
+    random::fill_normal(&mut random::seeded(0), &mut values);
+    for len in [10, 200, 3000] {
+        let rows = Rows::doubles("actions", &values[..len * DIM], DIM);
+        let catalogue = Catalogue::new(&rows, cancel).unwrap();
+        for actions in [Actions::Fresh(rows), Actions::Prepared(&catalogue)] {
+            for mut policy in policies() {
+                let round = |round: usize| {
+                    let row = policy.select(&actions, &Available::All, cancel).unwrap();
+                    policy.update((&rows, row), values[row * DIM] + values[round], 1.0).unwrap();
+                };
+                // A pruned search may measure all widths anew, with two buffers, each time the data grow by a
+                // sixteenth. That is at most 12 times in a doubling.
+                let is_pruned = len == 3000 && matches!(actions, Actions::Prepared(_));
+                assert!(steady(round) <= if is_pruned { 24 } else { 0 }, "{len} rows");
+            }
+        }
+    }
+    for (arms, template) in
+        [3, 20].into_iter().flat_map(|arms| policies().map(|policy| (arms, policy)))
+    {
+        let mut policy = template.per_arm(arms, true).unwrap();
+        let round = |round: usize| {
+            let context = Rows::vector("context", Values::Double(&values[round..][..DIM]));
+            policy.select(context, &Available::All, cancel).unwrap();
+            policy.update(round % arms, context, values[round], 1.0).unwrap();
+        };
+        assert_eq!(steady(round), 0, "{arms} arms");
+    }
+}
