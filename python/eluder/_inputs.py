@@ -29,12 +29,9 @@ def as_floats(value: Any, name: str) -> tuple[NDArray[Any], list[str] | None]:
     array = _as_array(value, name)
     if array.dtype.kind not in _NUMERIC:
         array = _from_objects(array if array.dtype.kind in "Mm" else np.array(value, object), name)
-    single = array.dtype == np.float32
-    with np.errstate(over="ignore"):  # a long double that overflows is refused later, as infinite
-        floats = np.require(array, np.float32 if single else np.float64, "CAE")
     # A row of a pandas frame is a series whose index holds the column names.
     is_row = name in {"action", "context", "theta"} and hasattr(value, "iloc")
-    return floats, _names(value.index, name) if is_row else None
+    return _contiguous(array), _names(value.index.tolist(), name) if is_row else None
 
 
 def as_available(value: Any) -> NDArray[Any]:
@@ -81,6 +78,14 @@ def as_flag(value: Any, name: str) -> bool:
     return bool(value)
 
 
+def _contiguous(array: NDArray[Any]) -> NDArray[Any]:
+    if array.dtype.itemsize > 8:
+        with np.errstate(over="ignore"):  # what overflows is refused later, as infinite
+            array = array.astype(np.float64)
+    floats = np.asarray(array, np.float32 if array.dtype.char == "f" else np.float64, order="C")
+    return floats if floats.flags.aligned else floats.copy()
+
+
 def _as_array(value: Any, name: str) -> NDArray[Any]:
     if isinstance(value, Mapping | str | bytes) or value is None:
         raise TypeError(f"{name} must be an array of numbers, got {reprlib.repr(value)}")
@@ -91,7 +96,7 @@ def _as_array(value: Any, name: str) -> NDArray[Any]:
         raise ValueError(f"{name}{place} must be a number, got a masked value")
     _check_size(_claimed_shape(value), name)
     try:
-        return np.asarray(value)
+        return np.asarray(value.to_numpy() if hasattr(value, "iloc") else value)
     except ValueError as error:
         raise ValueError(f"{name} must be rectangular: {error}") from None
 
@@ -128,6 +133,22 @@ def _from_objects(array: NDArray[Any], name: str) -> NDArray[np.float64]:
 
 
 def _from_frame(value: Any, name: str) -> tuple[NDArray[Any], list[str] | None]:
+    # Checking each column's type takes far longer than a decision. pandas gives a numeric array
+    # only if all columns are numeric, so its usual frames need no such check.
+    array = value.to_numpy() if hasattr(value, "iloc") else None
+    if array is None or array.dtype.kind not in _NUMERIC:
+        array, labels = _from_any_frame(value, name)
+    else:
+        labels = value.columns.tolist()
+    floats = _contiguous(array)
+    if not np.isfinite(floats).all():
+        row, position = np.argwhere(~np.isfinite(floats))[0]
+        place = f"row {row} of column {labels[position]!r} of {name}"
+        raise ValueError(f"{place} must be finite, got {floats[row, position]}")
+    return floats, _names(labels, name)
+
+
+def _from_any_frame(value: Any, name: str) -> tuple[NDArray[Any], list[Any]]:
     import narwhals.stable.v2 as nw
 
     frame = nw.from_native(value, pass_through=True)
@@ -140,13 +161,7 @@ def _from_frame(value: Any, name: str) -> tuple[NDArray[Any], list[str] | None]:
     array = frame.to_numpy()
     if array.dtype.kind not in _NUMERIC:
         array = np.column_stack([_from_column(column, name) for column in frame.iter_columns()])
-    floats = np.require(array, np.float64, "CAE")
-    finite = np.isfinite(floats)
-    if not finite.all():
-        row, position = np.argwhere(~finite)[0]
-        place = f"row {row} of column {frame.columns[position]!r} of {name}"
-        raise ValueError(f"{place} must be finite, got {floats[row, position]}")
-    return floats, _names(frame.columns, name)
+    return array, frame.columns
 
 
 def _from_column(column: Any, name: str) -> NDArray[Any]:
@@ -160,9 +175,8 @@ def _from_column(column: Any, name: str) -> NDArray[Any]:
     return _from_objects(array, f"{name}[{column.name!r}]")
 
 
-def _names(labels: Iterable[Any], name: str) -> list[str] | None:
+def _names(labels: list[Any], name: str) -> list[str] | None:
     """Return column labels as names, unless none of them is text."""
-    labels = list(labels)
     if not any(isinstance(label, str) for label in labels):
         return None
     names = [str(label) for label in labels]

@@ -175,11 +175,7 @@ impl Factor {
                 );
                 variance = (f * Pack::load(simd, diagonal)).mul_add(f, variance);
             }
-            let mut means = [0.0; N];
-            for (mean, estimate) in means.iter_mut().zip(estimates) {
-                *mean = dot(simd, x.lines(), estimate.lines());
-            }
-            (means, variance.sum())
+            (dot_each(simd, x, estimates), variance.sum())
         })
     }
 
@@ -214,6 +210,21 @@ impl Factor {
             }
         })
     }
+}
+
+/// `x·estimate` for each estimate, exactly as [`Factor::moments`] gives it.
+#[inline]
+pub fn products<const N: usize>(isa: Isa, x: &Padded, estimates: &[Padded; N]) -> [f64; N] {
+    dispatch!(isa, |simd| dot_each(simd, x, estimates))
+}
+
+#[inline(always)]
+fn dot_each<S: Lanes, const N: usize>(simd: S, x: &Padded, estimates: &[Padded; N]) -> [f64; N] {
+    let mut products = [0.0; N];
+    for (product, estimate) in products.iter_mut().zip(estimates) {
+        *product = dot(simd, x.lines(), estimate.lines());
+    }
+    products
 }
 
 /// Up to 8 values that were just stored one by one, which a whole-line load would stall on.

@@ -29,7 +29,7 @@ pub use aligned::Padded;
 pub use codes::{BLOCK, CodeQuery, Codes, Found, RUN, Singles};
 pub use dots::{bound_by_norm, dots};
 pub use extremes::highest;
-pub use factor::{Factor, Step};
+pub use factor::{Factor, Step, products};
 pub use gram::{Gram, Slab};
 pub use isa::Isa;
 pub use panel::{Panel, PanelQuery};

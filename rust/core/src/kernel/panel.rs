@@ -1,7 +1,7 @@
 //! Upper bounds on the scores of many arms, in float32, with one arm in each lane.
 
 use super::aligned::{Line, Padded};
-use super::factor::Factor;
+use super::factor::{Factor, blocks_before};
 use super::isa::{Isa, Lanes};
 use super::pack::Pack;
 
@@ -51,8 +51,8 @@ impl Panel {
         Self::NORMS + 2 * dim + dim * (dim + 1) / 2
     }
 
-    /// Stores one arm's model.
-    pub fn set(&mut self, arm: usize, factor: &Factor, estimates: &[Padded; 2]) {
+    /// Stores one arm's model. Only queries with lifts need its root.
+    pub fn set(&mut self, arm: usize, factor: &Factor, estimates: &[Padded; 2], with_root: bool) {
         let len = Self::block_len(self.dim);
         let block: &mut [[f32; ARMS]] =
             bytemuck::cast_slice_mut(&mut self.lines[arm / ARMS * len..][..len]);
@@ -68,18 +68,19 @@ impl Panel {
                 .zip(estimate.iter())
                 .for_each(|(line, &value)| line[lane] = value as f32);
         }
-        let mut squares = 0.0;
-        for (j, variance) in factor.diagonal().iter().enumerate() {
+        let mut squares = [0.0; 8];
+        for (j, variance) in factor.diagonal().iter().enumerate().filter(|_| with_root) {
             let (scale, column) = (variance.sqrt(), root.split_off_mut(..=j).expect("sized above"));
-            let mut column_squares = 0.0;
-            for (i, line) in column.iter_mut().enumerate() {
-                let entry = factor.upper(i, j) * scale;
-                column_squares += entry * entry;
-                line[lane] = entry as f32;
+            for (lines, block) in column.chunks_mut(8).zip(&factor.blocks[blocks_before(j / 8)..]) {
+                let entries = block[j % 8].0.map(|entry| entry * scale);
+                squares = std::array::from_fn(|i| squares[i] + entries[i] * entries[i]);
+                lines
+                    .iter_mut()
+                    .zip(entries.map(|entry| entry as f32))
+                    .for_each(|(line, entry)| line[lane] = entry);
             }
-            squares += column_squares;
         }
-        norms[2][lane] = squares.sqrt().max(1e-12) as f32;
+        norms[2][lane] = squares.iter().sum::<f64>().sqrt().max(1e-12) as f32;
     }
 
     /// Fills in the bounds of each query. The queries share each pass over a block.
@@ -181,7 +182,7 @@ mod tests {
             let arms: Vec<_> = (0..19).map(|rounds| trained(dim, rounds)).collect();
             let (mut panel, second) = (Panel::new(19, dim), Padded::from_slice(&normals(3, dim)));
             for (arm, (factor, theta, _)) in arms.iter().enumerate() {
-                panel.set(arm, factor, &[theta.clone(), second.clone()]);
+                panel.set(arm, factor, &[theta.clone(), second.clone()], true);
             }
             let unit = |seed| {
                 let x = normals(seed, dim);

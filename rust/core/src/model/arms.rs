@@ -13,7 +13,7 @@ use super::shared::width_nanoseconds;
 use super::tally::{Misfit, Tally};
 use crate::cancel::Cancel;
 use crate::error::{Error, Result};
-use crate::kernel::{BATCH, Batch, Factor, Isa, Padded, Picks, Rows, Tile, threads};
+use crate::kernel::{self, BATCH, Batch, Factor, Isa, Padded, Picks, Rows, Tile, threads};
 use crate::limits;
 
 /// The arms' regressions, and the noise level that they pool.
@@ -119,6 +119,13 @@ impl ArmsModel {
         let ridge = self.arm(arm);
         let ([own, constant], variance) = ridge.factor.moments(Isa::active(), x, &ridge.estimates);
         (own - self.tally.centre() * constant, variance)
+    }
+
+    /// The first of [`Self::moments`], in O(d).
+    #[inline]
+    pub fn mean(&self, arm: usize, x: &Padded) -> f64 {
+        let [own, constant] = kernel::products(Isa::active(), x, &self.arm(arm).estimates);
+        own - self.tally.centre() * constant
     }
 
     /// Writes an arm's coefficients, with the baseline folded into the intercept.
@@ -257,13 +264,16 @@ impl Table {
             if arm % 64 == 63 {
                 cancel.check()?;
             }
-            let values = if quantity == Quantity::Mean {
-                model.write_theta(arm, &mut theta);
-                crate::kernel::dots(isa, &rows, all, &theta, f64::INFINITY, &mut self.batch);
-                self.batch.scores()
-            } else if picks.len() == 1 {
-                out[arm] = model.moments(arm, &self.x).1.sqrt();
+            let values = if picks.len() == 1 {
+                out[arm] = match quantity {
+                    Quantity::Mean => model.baseline() + model.mean(arm, &self.x),
+                    Quantity::Width => model.moments(arm, &self.x).1.sqrt(),
+                };
                 continue;
+            } else if quantity == Quantity::Mean {
+                model.write_theta(arm, &mut theta);
+                kernel::dots(isa, &rows, all, &theta, f64::INFINITY, &mut self.batch);
+                self.batch.scores()
             } else {
                 let query = (&model.arm(arm).factor, &theta, 0.0);
                 self.tile.score(isa, &rows, all, query, f64::INFINITY, &mut self.batch);

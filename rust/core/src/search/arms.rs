@@ -14,7 +14,7 @@ use crate::model::ArmsModel;
 use crate::random::{self, Generator};
 
 /// From this many scores on, the float32 copy saves more than it costs to keep up.
-const WORTH_SCREENING: usize = 16;
+const WORTH_SCREENING: usize = 20;
 
 /// What is remembered about each arm until it learns. None of it affects an answer.
 #[derive(Clone, Debug, Default)]
@@ -23,6 +23,8 @@ pub struct ArmsSearch {
     alphas: (Vec<f64>, u64),
     /// The float32 copy, and the model's clock at the time.
     panel: (Panel, u64),
+    /// Whether the copy can bound widths, and not only means.
+    with_roots: bool,
     screening: bool,
 }
 
@@ -37,12 +39,15 @@ impl ArmsSearch {
         }
         self.screening = model.arms() >= 4 && model.arms() * contexts >= WORTH_SCREENING;
         if self.screening {
-            let (panel, seen) = &mut self.panel;
-            if *seen == 0 {
+            let ((panel, seen), with_roots) = (&mut self.panel, &mut self.with_roots);
+            let needs_roots = !matches!(ranking, Ranking::Mean | Ranking::Uniform);
+            if *seen == 0 || (needs_roots && !*with_roots) {
+                (*seen, *with_roots) = (0, needs_roots);
                 *panel = Panel::new(model.arms(), model.coefficients());
             }
-            model
-                .each_changed(seen, |arm, ridge| panel.set(arm, ridge.factor(), ridge.estimates()));
+            model.each_changed(seen, |arm, ridge| {
+                panel.set(arm, ridge.factor(), ridge.estimates(), *with_roots)
+            });
         }
     }
 }
@@ -105,11 +110,12 @@ impl Entry {
             if steep > 0.0 && self.norm > 1e-150 { steep / (self.norm * self.norm) } else { 0.0 };
         let mut untrained = None;
         move |arm| {
+            let Some(lift) = lifts.get(arm) else { return model.mean(arm, &self.x) };
             let (mean, variance) = match model.arm(arm).count() {
                 0 => *untrained.get_or_insert_with(|| model.moments(arm, &self.x)),
                 _ => model.moments(arm, &self.x),
             };
-            mean + lifts.get(arm).unwrap_or(&0.0) * (variance * (even + steep * variance)).sqrt()
+            mean + lift * (variance * (even + steep * variance)).sqrt()
         }
     }
 }
