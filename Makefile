@@ -4,7 +4,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
-.PHONY: demo test lint bench dist develop clean
+.PHONY: demo test lint bench bench-peers dist develop clean
 
 demo: develop
 	$(BIN)/eluder demo
@@ -22,8 +22,13 @@ lint: develop $(VENV)/.group-lint
 	$(BIN)/python -m mypy.stubtest eluder._native
 
 # These variables pin OpenBLAS to an older kernel, which would slow the baselines.
+BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/pytest -q --benchmark-quiet
+
 bench: develop $(VENV)/.group-bench
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/pytest benches -q $(ARGS)
+	$(BENCH) benches --ignore benches/test_peers.py $(ARGS)
+
+bench-peers: develop $(VENV)/.group-peers
+	$(BENCH) benches/test_peers.py $(ARGS)
 
 dist: $(VENV)/.ready
 	$(BIN)/maturin build --release --out dist

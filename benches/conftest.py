@@ -10,6 +10,8 @@ import pytest  # noqa: E402
 
 TIMES = {}
 """Seconds for each unit of work, by job and then by contender."""
+REGRETS = {}
+"""By job and contender, where it was measured."""
 
 
 @pytest.fixture
@@ -26,12 +28,14 @@ def race(benchmark):
 
 
 def pytest_terminal_summary(terminalreporter):
-    terminalreporter.section("median time for each round or row, and the ratio to the best rival")
+    terminalreporter.section(
+        "median time for each round or row, and how many times faster eluder is"
+    )
     for job, times in TIMES.items():
-        rivals = {name: time for name, time in times.items() if name != "eluder"}
-        if rivals and "eluder" in times:
-            ours, rival = times["eluder"], min(rivals, key=rivals.get)
-            terminalreporter.line(
-                f"{job:<58} eluder {ours * 1e6:>9,.3f} µs   {rival:<16}"
-                f"{rivals[rival] * 1e6:>11,.3f} µs {rivals[rival] / ours:>8.2f}x"
-            )
+        for rival, time in times.items():
+            if rival != "eluder" and "eluder" in times:
+                line = f"{job:<58} eluder {times['eluder'] * 1e6:>11,.3f} µs  {rival:<17}"
+                line += f"{time * 1e6:>12,.3f} µs {time / times['eluder']:>9.2f}x"
+                if (job, rival) in REGRETS:
+                    line += f"  regret {REGRETS[job, 'eluder']:,.0f} and {REGRETS[job, rival]:,.0f}"
+                terminalreporter.line(line)
