@@ -4,12 +4,11 @@
 
 import bayesianbandits
 import contextualbandits.online
+import eluder
 import mabwiser.mab
 import numpy as np
 import river.bandit
 import vowpalwabbit
-
-import eluder
 
 NOISE_SD = 0.5
 

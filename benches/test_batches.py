@@ -1,11 +1,10 @@
 """Calls on many rows at once."""
 
 import baselines
+import eluder
 import numpy as np
 import pytest
 from problems import features, noise
-
-import eluder
 
 both = pytest.mark.parametrize("contender", ["eluder", "NumPy"])
 

@@ -6,11 +6,10 @@ NumPy's rounds all cost the same, so it plays only enough of them to be timed.
 import functools
 
 import baselines
+import eluder
 import numpy as np
 import pytest
 from problems import NOISE_SD, features, noise, play_features
-
-import eluder
 
 ROUNDS = 10_000
 RULES = {

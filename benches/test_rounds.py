@@ -3,10 +3,9 @@
 from itertools import cycle
 
 import baselines
+import eluder
 import pytest
 from problems import features, noise, play_arms, play_features
-
-import eluder
 
 POLICIES = {
     "LinUCB": {"eluder": eluder.LinUCB, "NumPy": baselines.FreshUCB},

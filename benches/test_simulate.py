@@ -5,11 +5,10 @@ import subprocess
 import sys
 
 import baselines_numba
+import eluder
 import numpy as np
 import pytest
 from problems import NOISE_SD, features
-
-import eluder
 
 
 @pytest.mark.parametrize("contender", ["eluder", "Numba"])

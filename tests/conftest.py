@@ -24,6 +24,12 @@ def make(request):
     return SUBJECTS[request.param]
 
 
+@pytest.fixture(params=[name for name, make in SUBJECTS.items() if make().rule.ranks])
+def make_ranker(request):
+    """The same, for the policies that rank by a score."""
+    return SUBJECTS[request.param]
+
+
 @pytest.fixture
 def subject(make):
     return make().trained()

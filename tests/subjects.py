@@ -4,10 +4,9 @@ import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import eluder
 import numpy as np
 import reference
-
-import eluder
 
 
 @dataclass(frozen=True)
@@ -17,6 +16,8 @@ class Rule:
     alpha: Callable | None = None
     """The multiplier of the width, given a reference model; None for a rule with randomness."""
     ridge: float = 1.0
+    ranks: bool = True
+    """Whether it has scores, and so a top k."""
 
 
 RULES = [
@@ -33,6 +34,22 @@ ELLIPSOID = Rule(
     lambda model: max(np.sqrt(model.dim * np.log(model.count + 1)), 1e-300),
     ridge=0.0,
 )
+MIXERS = [
+    Rule("IDS", eluder.IDS, ranks=False),
+    Rule("IDS-given-noise", lambda dim, **kw: eluder.IDS(dim, noise_sd=0.5, **kw), ranks=False),
+    # At this noise level it is never sure enough to ignore a reward.
+    Rule(
+        "AsymptoticIDS", lambda dim, **kw: eluder.AsymptoticIDS(dim, noise_sd=5, **kw), ranks=False
+    ),
+]
+INDEX_RULES = {
+    "UCB": eluder.UCB,
+    "KLUCB": eluder.KLUCB,
+    "BetaTS": eluder.BetaTS,
+    "ThreePhase": lambda count, **kw: eluder.ThreePhase(
+        np.vander(np.linspace(-1, 1, count), 3), 1000, **kw
+    ),
+}
 
 
 class Features:
@@ -76,11 +93,17 @@ class Features:
             self.learn(self.offer(rng), choice, rng.normal())
         return self
 
+    def preferences(self, policy, offer):
+        """Return the numbers behind a decision."""
+        if self.rule.ranks:
+            return policy.scores(offer)
+        return np.array([*policy.trade_off(offer)[:4], policy.select(offer)])
+
     def behaviour(self):
-        """Return all that can be seen of the policy, its generator included, leaving it as it is."""
+        """Return all that shows of the policy, its generator included, and leave it as it is."""
         twin, rng = copy.deepcopy(self.policy), np.random.default_rng(7)
         offers = [self.offer(rng) for _ in range(8)]
-        values = [twin.theta, twin.width(offers[0]), *map(twin.scores, offers)]
+        values = [twin.theta, twin.width(offers[0]), *(self.preferences(twin, o) for o in offers)]
         return twin.count, twin.columns, [value.tolist() for value in values]
 
 
@@ -117,7 +140,7 @@ def _bind(kind, rule, **fixed):
 
 
 SUBJECTS = {
-    **{rule.name: _bind(Features, rule) for rule in [*RULES, ELLIPSOID]},
+    **{rule.name: _bind(Features, rule) for rule in [*RULES, ELLIPSOID, *MIXERS]},
     **{f"PerArm-{rule.name}": _bind(Arms, rule) for rule in RULES},
     **{f"PerArm-{rule.name}-textbook": _bind(Arms, rule, intercept=False) for rule in RULES[:3]},
 }

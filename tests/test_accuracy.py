@@ -6,11 +6,10 @@ Every row is an exact linear image of small integers, so its Gram matrix is know
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import eluder
 import mpmath
 import numpy as np
 import pytest
-
-import eluder
 
 CHECKPOINTS = [1, 2, 3, 5, 9, 20, 100, 1000, 10**4, 10**5, 10**6, 10**7]
 BITS = 2.0**-17

@@ -4,6 +4,7 @@ import copy
 import gc
 import pickle
 
+import eluder
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,8 +12,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference import unit
 from subjects import ELLIPSOID, RULES
-
-import eluder
 
 every_rule = pytest.mark.parametrize("rule", [*RULES, ELLIPSOID], ids=lambda rule: rule.name)
 

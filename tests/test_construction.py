@@ -2,13 +2,13 @@
 
 import inspect
 
+import eluder
 import numpy as np
 import pandas as pd
 import pytest
 
-import eluder
-
 CLASSES = [eluder.LinUCB, eluder.OFUL, eluder.EllipsoidUCB, eluder.LinTS, eluder.LinGreedy]
+CLASSES += [eluder.IDS, eluder.AsymptoticIDS]
 NUMBERS = [
     (kind, name)
     for kind in CLASSES
@@ -98,7 +98,7 @@ def test_a_template_must_be_untrained_and_have_a_prior():
     trained.update([1.0], 1.0)
     with pytest.raises(ValueError, match="template must be untrained"):
         eluder.PerArm(trained, [0, 1])
-    with pytest.raises(TypeError, match="EllipsoidUCB has none"):
+    with pytest.raises(TypeError, match="which EllipsoidUCB does not"):
         eluder.PerArm(eluder.EllipsoidUCB(1), [0, 1])
     with pytest.raises(TypeError, match="template must be a policy"):
         eluder.PerArm(eluder.LinUCB, [0, 1])

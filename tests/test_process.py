@@ -4,9 +4,8 @@ import os
 import subprocess
 import sys
 
-import pytest
-
 import eluder
+import pytest
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and interval timers")
 
@@ -78,7 +77,8 @@ INTERRUPT = """
     class Slow:
         def select(self, actions): return 0
         def update(self, action, reward): pass
-    rows, world = np.random.default_rng(0).random((8000, 2000)), eluder.environments.RandomLinear(9, 3)
+    rows = np.random.default_rng(0).random((8000, 2000))
+    world = eluder.environments.RandomLinear(9, 3)
     policy = eluder.LinTS(2000, seed=0)
     bandit = eluder.PerArm(eluder.LinTS(100, seed=0), range(3000))
     before = copy.copy(policy).sample(1), copy.copy(bandit).scores(rows[0, :100])
@@ -103,6 +103,8 @@ INTERRUPT = """
         "eluder.simulate(world, {'': lambda seed: Slow()}, horizon=10**14)",
         "policy.update_batch(rows, rows[:, 0])",
         "policy.sample(20_000)",
+        "eluder.IDS(2000).select(rows)",
+        "eluder.theory.lower_bound(rows[:, :200], rows[0, :200])",
         "[eluder.ActionSet(rows) for _ in range(1000)]",
         "bandit.select_batch(rows.reshape(-1, 100))",
     ],

@@ -3,10 +3,9 @@
 import os
 from pathlib import Path
 
+import eluder
 import pandas as pd
 import pytest
-
-import eluder
 
 DATA = Path(os.environ.get("ELUDER_DATA", Path(__file__).parents[2] / "shared" / "data"))
 

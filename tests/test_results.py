@@ -1,9 +1,8 @@
+import eluder
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from scipy import stats
-
-import eluder
 
 NAMES = ["random", r"_best $\alpha{$"]
 

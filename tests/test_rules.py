@@ -1,10 +1,9 @@
 """What is particular to OFUL, EllipsoidUCB and LinGreedy."""
 
+import eluder
 import numpy as np
 import pytest
 import reference
-
-import eluder
 
 
 def test_oful_on_a_worked_example():

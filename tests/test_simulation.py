@@ -1,12 +1,11 @@
 import sys
 
+import eluder
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
-
-import eluder
 from eluder.environments import Classification, Linear, RandomLinear
+from scipy import stats
 
 ACTIONS, THETA = np.array([[1, 0], [0, 1], [0.6, 0.8]]), np.array([1, 0.3])
 FEATURES = np.random.default_rng(0).standard_normal((90, 3))

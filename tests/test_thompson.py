@@ -1,10 +1,9 @@
+import eluder
 import numpy as np
 import pytest
 import reference
-from scipy import stats
-
-import eluder
 from eluder.environments import Linear
+from scipy import stats
 
 ROWS, REWARDS = np.array([[1, 0], [0, 1], [0.6, 0.8]]), np.array([1, 0, 0.5])
 DRAWS = 200_000

@@ -1,7 +1,9 @@
 """Fast, exact bandits whose actions share structure."""
 
-from eluder import _native, environments, protocols
+from eluder import _native, environments, protocols, theory
 from eluder._native import ActionSet
+from eluder.directed import IDS, AsymptoticIDS, TradeOff
+from eluder.index import KLUCB, UCB, BetaTS, ThreePhase
 from eluder.linear import OFUL, EllipsoidUCB, LinGreedy, LinTS, LinUCB
 from eluder.per_arm import PerArm
 from eluder.results import SimulationResult
@@ -12,16 +14,24 @@ SIMD: str = _native.SIMD
 """The instruction set in use: "avx512", "avx2", "neon" or "portable"."""
 
 __all__ = [
+    "IDS",
+    "KLUCB",
     "OFUL",
     "SIMD",
+    "UCB",
     "ActionSet",
+    "AsymptoticIDS",
+    "BetaTS",
     "EllipsoidUCB",
     "LinGreedy",
     "LinTS",
     "LinUCB",
     "PerArm",
     "SimulationResult",
+    "ThreePhase",
+    "TradeOff",
     "environments",
     "protocols",
     "simulate",
+    "theory",
 ]

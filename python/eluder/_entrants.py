@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import inspect
 import reprlib
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
@@ -14,6 +15,7 @@ from eluder.protocols import Environment, Episode, Kind
 
 _DIMENSIONS: dict[Kind, int] = {"feature": 2, "arm": 1, "index": 0}
 """The dimensions of what each kind of policy sees, with the kind that sees most first."""
+_NATIVE = (_native.FeatureBase, _native.ArmBase, _native.IndexBase)
 
 
 class Arena:
@@ -52,7 +54,7 @@ class Arena:
 
     def admit(self, name: str, policy: Any) -> tuple[Any, bool]:
         """Return a policy as the run loop takes it, and whether it runs in Rust."""
-        if isinstance(policy, _native.FeatureBase | _native.ArmBase):
+        if isinstance(policy, _NATIVE):
             self._check_fit(name, policy)
             if _overrides(policy, "select") or _overrides(policy, "update"):
                 return self._foreign(name, lambda seed: _reseeded(policy, seed)), False
@@ -66,6 +68,20 @@ class Arena:
             )
         return self._foreign(name, policy), False
 
+    def _kind_of(self, policy: Any) -> Kind:
+        declared: Kind | None = getattr(policy, "kind", None)
+        if declared is not None:
+            return declared
+        if isinstance(policy, _native.FeatureBase | _native.ArmBase):
+            return "arm" if isinstance(policy, _native.ArmBase) else "feature"
+        try:
+            inspect.signature(policy.select).bind(None)
+        except TypeError:  # its select takes nothing to look at
+            return "index"
+        except ValueError:  # it has no signature to go by
+            pass
+        return self.kinds[0]
+
     def _check_kind(self, name: str, kind: Kind) -> None:
         if kind not in self.kinds:
             hint = ": wrap it in PerArm" if (kind, self.kinds[0]) == ("feature", "arm") else ""
@@ -74,9 +90,13 @@ class Arena:
                 f"{self.kinds}{hint}"
             )
 
-    def _check_fit(self, name: str, policy: _native.FeatureBase | _native.ArmBase[Any]) -> None:
-        self._check_kind(name, "arm" if isinstance(policy, _native.ArmBase) else "feature")
+    def _check_fit(self, name: str, policy: Any) -> None:
+        self._check_kind(name, self._kind_of(policy))
         place = f"policies[{name!r}]"
+        if isinstance(policy, _native.IndexBase):
+            if policy.n_actions != self._count:
+                raise ValueError(f"{place} must have {self._count} actions, got {policy.n_actions}")
+            return
         if isinstance(policy, _native.ArmBase):
             for arm in policy.arms:
                 self.number(arm, f"each arm of {place}")
@@ -105,7 +125,7 @@ class Arena:
                     f"policies[{name!r}] must make an object with select and update, "
                     f"got {reprlib.repr(policy)}"
                 )
-            kind = getattr(policy, "kind", self.kinds[0])
+            kind = self._kind_of(policy)
             self._check_kind(name, kind)
             return _Player(policy, kind, self)
 

@@ -39,11 +39,30 @@ def as_available(value: Any) -> NDArray[Any]:
     array = _as_array(list(value) if isinstance(value, set | frozenset) else value, "available")
     if array.dtype.kind == "b":
         return np.require(array, requirements="CAE")
+    return as_integers(array, "available")
+
+
+def as_integers(value: Any, name: str) -> NDArray[np.int64]:
+    """Return a vector of int64."""
+    array = _as_array(value, name)
     if array.dtype.kind not in "iu" and array.size:
-        raise TypeError(f"available must hold bools or row numbers, got {reprlib.repr(value)}")
+        raise TypeError(f"{name} must hold integers, got {reprlib.repr(value)}")
     if array.ndim != 1:
-        raise ValueError(f"the shape of available must be (rows,), got {array.shape}")
+        raise ValueError(f"the shape of {name} must be (rows,), got {array.shape}")
     return array.astype(np.int64)
+
+
+def is_stack(value: Any) -> bool:
+    """Return whether this is several matrices, which may differ in height."""
+    return len(_claimed_shape(value)) == 3
+
+
+def as_sets(value: Any, name: str) -> list[Any]:
+    """Return the matrices of a stack."""
+    if not is_stack(value):
+        raise ValueError(f"{name} must list arrays of shape (K, d), got {reprlib.repr(value)}")
+    as_count(len(value), f"the length of {name}", 1, _native.MAX_ARMS)
+    return list(value)
 
 
 def as_labels(value: Any, name: str, most: int = _native.MAX_ROWS) -> list[Hashable]:

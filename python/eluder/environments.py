@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import numbers
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from eluder import _inputs, _native
 from eluder._policy import Described
 from eluder.protocols import Episode, Kind
 
-__all__ = ["Classification", "Linear", "RandomLinear"]
+__all__ = ["Bernoulli", "Classification", "Contextual", "Linear", "RandomLinear", "end_of_optimism"]
 
 
 class BuiltIn(Described, _native.EnvironmentBase):
@@ -46,9 +47,70 @@ class Linear(BuiltIn):
     """
 
     def __init__(self, actions: ArrayLike, theta: ArrayLike, noise_sd: float = 1.0) -> None:
-        count, self.dim, self.columns = _native.init_linear(self, actions, theta, noise_sd)
+        self._actions = _native.prepare_actions(actions)
+        _native.init_linear(self, self._actions, theta, noise_sd)
+        (count, self.dim), self.columns = self._actions.shape, self._actions.columns
         self.kinds, self.choices = ("feature", "index"), range(count)
         self._describe(n_actions=count, dim=self.dim, noise_sd=noise_sd)
+
+    @property
+    def actions(self) -> NDArray[np.floating[Any]]:
+        """The features, read-only."""
+        return self._actions.features
+
+
+def end_of_optimism(eps: float = 0.01, noise_sd: float = 1.0) -> Linear:
+    """Return the example of Lattimore and Szepesvári (2017), on which optimism fails.
+
+    The actions are (1, 0), (0, 1) and (1 − eps, 2·eps), and theta is (1, 0). The second is plainly
+    bad, but it is by far the cheapest way to tell the other two apart. For eps up to 1/4, the lower
+    bound's constant is 8·noise_sd².
+    """
+    if not isinstance(eps, numbers.Real):
+        raise TypeError(f"eps must be a real number, got {eps!r}")
+    if not 0 < float(eps) < 1:
+        raise ValueError(f"eps must be strictly between 0 and 1, got {eps!r}")
+    return Linear([[1, 0], [0, 1], [1 - eps, 2 * eps]], [1, 0], noise_sd)
+
+
+class Contextual(BuiltIn):
+    """A linear problem that offers a random one of several sets of actions in each round.
+
+    Args:
+        action_sets: Arrays of shape (K, d), whose K may differ. They are copied.
+        theta: The true coefficients, of shape (d,).
+        noise_sd: The standard deviation of the Gaussian noise.
+        probabilities: The chance of each set. Equal by default.
+    """
+
+    def __init__(
+        self,
+        action_sets: Iterable[ArrayLike],
+        theta: ArrayLike,
+        noise_sd: float = 1.0,
+        *,
+        probabilities: ArrayLike | None = None,
+    ) -> None:
+        sets = _inputs.as_sets(action_sets, "action_sets")
+        self.dim, self.columns = _native.init_contextual(self, sets, theta, noise_sd, probabilities)
+        self.kinds, self.choices = ("feature",), None
+        self._describe(sets=len(sets), dim=self.dim, noise_sd=noise_sd)
+
+
+class Bernoulli(BuiltIn):
+    """Fixed actions that pay 1 or 0.
+
+    Args:
+        means: Each action's chance of paying 1.
+        actions: Features of shape (K, d), to serve feature policies as well as index policies.
+    """
+
+    def __init__(self, means: ArrayLike, actions: ArrayLike | None = None) -> None:
+        shown = None if actions is None else _native.prepare_actions(actions)
+        self.choices = range(_native.init_bernoulli(self, means, shown))
+        self.kinds = ("index",) if shown is None else ("feature", "index")
+        self.dim, self.columns = (0, None) if shown is None else (shown.shape[1], shown.columns)
+        self._describe(n_actions=len(self.choices), dim=self.dim)
 
 
 class RandomLinear(BuiltIn):
@@ -105,8 +167,8 @@ class Classification(BuiltIn):
         with contextlib.suppress(TypeError):  # labels of mixed types stay in order of appearance
             distinct = sorted(distinct)
         self._numbers = {label: number for number, label in enumerate(distinct)}
-        numbers = [self._numbers[label] for label in items]
-        self.dim, self.columns = _native.init_classification(self, features, numbers)
+        numbered = [self._numbers[label] for label in items]
+        self.dim, self.columns = _native.init_classification(self, features, numbered)
         self.kinds, self.choices = ("arm",), tuple(distinct)
         self._describe(rows=len(items), dim=self.dim, arms=distinct)
 
@@ -123,8 +185,8 @@ class Classification(BuiltIn):
 class _Labelled:
     """A native run whose choices are arms and not their numbers."""
 
-    def __init__(self, episode: _native.EpisodeBase, numbers: dict[Hashable, int]) -> None:
-        self._episode, self._numbers = episode, numbers
+    def __init__(self, episode: _native.EpisodeBase, arms: dict[Hashable, int]) -> None:
+        self._episode, self._numbers = episode, arms
 
     def observe(self) -> NDArray[np.float64] | None:
         return self._episode.observe()

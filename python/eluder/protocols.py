@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 Kind: TypeAlias = Literal["feature", "arm", "index"]
 """The kind of a policy: `FeaturePolicy`, `ArmPolicy` or `IndexPolicy`.
 
-A policy is taken to be of the kind that sees the most in its environment, unless it has a `kind`
-attribute that says otherwise.
+A policy whose `select` takes no argument is an index policy. Any other is taken to be of the kind
+that sees the most in its environment. A `kind` attribute overrides both.
 """
 
 

@@ -54,8 +54,13 @@ def exercise(subject, form, rng):
     rows, rewards = form(rng.standard_normal((200, subject.dim))), form(rng.standard_normal(200))
     policy.update_batch(*subject.keys(200), rows, rewards, weights=form(rng.random(200)))
     policy.update(*subject.key(subject.choices[1]), form(rng.standard_normal(subject.dim)), 1)
-    values = [policy.predict(offer), policy.width(offer), policy.scores(offer), policy.theta]
-    return policy.select(offer), list(policy.top_k(offer, 3)), [v.tolist() for v in values]
+    values = [
+        policy.predict(offer),
+        policy.width(offer),
+        subject.preferences(policy, offer),
+        policy.theta,
+    ]
+    return policy.select(offer), [v.tolist() for v in values]
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -30,8 +30,8 @@ def test_a_bad_feature_is_named_by_every_read(make, count, dim, bad, rng):
     policy.select(offer)
     place = (count - 2, dim - 1)[-offer.ndim :]
     offer[place] = bad
-    calls = [policy.select, policy.predict, policy.width, policy.scores]
-    calls += [lambda offer: policy.top_k(offer, 2)]
+    calls = [policy.select, policy.predict, policy.width]
+    calls += [policy.scores, lambda offer: policy.top_k(offer, 2)] if subject.rule.ranks else []
     calls += [lambda offer: policy.select(offer, available=subject.choices[:1])]
     for call in calls:
         with refused(subject, naming(subject.offer_name, place, bad)):
@@ -75,7 +75,7 @@ def test_one_bad_row_spoils_a_whole_batch(subject, rows, rng):
 
 def test_a_wrong_shape_is_refused(subject, rng):
     offer, name, key = subject.offer(rng), subject.offer_name, subject.key(subject.choices[0])
-    for method in ("select", "predict", "width", "scores"):
+    for method in ["select", "predict", "width"] + ["scores"] * subject.rule.ranks:
         with refused(subject, f"the number of features in {name} must be 5, got 4"):
             getattr(subject.policy, method)(offer[..., :4])
         with refused(subject, f"the shape of {name} must be"):
@@ -131,7 +131,8 @@ def test_bad_availability_is_refused(subject, rng):
 
 
 @pytest.mark.parametrize("k", [0, -1, 13, 2**70, 1.0, True, "2"])
-def test_a_bad_k_is_refused(subject, k, rng):
+def test_a_bad_k_is_refused(make_ranker, k, rng):
+    subject = make_ranker()
     offer = subject.offer(rng)
     with refused(subject, "k must be", (ValueError, TypeError)):
         subject.policy.top_k(offer, k)
@@ -145,7 +146,9 @@ def test_an_absurd_size_is_refused_before_it_is_allocated(subject, rng):
         subject.policy.select_batch(np.broadcast_to(offer, (10**12, *offer.shape)))
     with refused(subject, r"at most 2\*\*30 values"):
         subject.policy.select_batch([[[0.0] * 10**4] * 10**4] * 10**4)
-    with refused(subject, r"at most 2\*\*30 values|draws no theta", (ValueError, TypeError)):
+    with refused(
+        subject, r"at most 2\*\*30 values|draws no theta|mixes two", (ValueError, TypeError)
+    ):
         subject.policy.sample(10**15)
 
 
@@ -161,4 +164,4 @@ def test_the_most_extreme_legal_input_stays_finite(make, rng):
         )
         subject.policy.update(*arguments, weight=rng.choice([1e-320, 1.0, 1e30]))
         assert np.isfinite(subject.policy.theta).all()
-        assert not np.isnan(subject.policy.scores(offer)).any()
+        assert not np.isnan(subject.preferences(subject.policy, offer)).any()

@@ -31,8 +31,8 @@ def test_decisions_equal_a_direct_solve(make, count, dim, rng):
 
 @pytest.mark.parametrize(("count", "dim"), SHAPES)
 @pytest.mark.parametrize("scales", [(0, 0), (-3, 9), (-30, -25), (30, 45)])
-def test_no_shortcut_changes_the_argmax_of_the_scores(make, count, dim, scales, rng):
-    subject, scale = make(count=count, dim=dim), np.logspace(*scales, dim)
+def test_no_shortcut_changes_the_argmax_of_the_scores(make_ranker, count, dim, scales, rng):
+    subject, scale = make_ranker(count=count, dim=dim), np.logspace(*scales, dim)
     for _ in range(60):
         offer = subject.offer(rng) * scale
         scores = copy.copy(subject.policy).scores(offer)
@@ -45,8 +45,8 @@ def test_no_shortcut_changes_the_argmax_of_the_scores(make, count, dim, scales, 
 
 
 @pytest.mark.parametrize(("count", "dim"), SHAPES[2:])
-def test_top_k_and_available_follow_the_scores(make, count, dim, rng):
-    subject = make(count=count, dim=dim).trained(3 * dim)
+def test_top_k_and_available_follow_the_scores(make_ranker, count, dim, rng):
+    subject = make_ranker(count=count, dim=dim).trained(3 * dim)
     for k, share in [(1, 0.5), (2, 0.01), (7, 0.5), (count, 1.0)]:
         offer, mask = subject.offer(rng), rng.random(count) < share
         mask[rng.permutation(count)[:k]] = True
@@ -63,8 +63,8 @@ def test_top_k_and_available_follow_the_scores(make, count, dim, rng):
 
 
 @pytest.mark.parametrize("count", [5, 300])
-def test_exact_ties_go_to_the_lowest_index(make, count, rng):
-    subject = make(count=count, dim=11)
+def test_exact_ties_go_to_the_lowest_index(make_ranker, count, rng):
+    subject = make_ranker(count=count, dim=11)
     if isinstance(subject.choices[0], int):
         subject.trained()
         offer = np.tile(subject.offer(rng)[0], (count, 1))
@@ -80,8 +80,8 @@ def test_exact_ties_go_to_the_lowest_index(make, count, rng):
 
 
 @pytest.mark.parametrize(("count", "dim"), SHAPES[1:5])
-def test_batched_decisions_equal_single_ones(make, count, dim, rng):
-    subject = make(count=count, dim=dim).trained(3 * dim)
+def test_batched_decisions_equal_single_ones(make_ranker, count, dim, rng):
+    subject = make_ranker(count=count, dim=dim).trained(3 * dim)
     policy, offers = subject.policy, np.array([subject.offer(rng) for _ in range(77)])
     masks = rng.random((77, count)) < 0.5
     masks[:, [0, -1]] = True
@@ -122,3 +122,12 @@ def test_a_batch_update_equals_its_rows_in_order(make, rows, dim, rng):
     assert count == streamed.policy.count == np.count_nonzero(weights)
     for value, other in zip(values, expected, strict=True):
         np.testing.assert_allclose(value, other, rtol=1e-9, atol=1e-10)
+
+
+def test_only_available_actions_are_played(make, rng):
+    subject = make(count=70).trained()
+    offers, masks = np.array([subject.offer(rng) for _ in range(50)]), rng.random((50, 70)) < 0.2
+    batched = subject.policy.select_batch(offers, available=masks)
+    for offer, mask, choice in zip(offers, masks, batched, strict=True):
+        assert mask[subject.choices.index(choice)]
+        assert mask[subject.choices.index(subject.policy.select(offer, available=mask))]

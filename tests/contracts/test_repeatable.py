@@ -8,11 +8,11 @@ import pytest
 
 def play(subject, between=lambda offer: None):
     rng, choices = np.random.default_rng(3), []
-    for _ in range(60):
+    for _ in range(300):
         offer = subject.offer(rng)
         between(offer)
         choices.append(subject.policy.select(offer))
-        subject.learn(offer, choices[-1], rng.normal())
+        subject.learn(offer, choices[-1], subject.row(offer, choices[-1]).sum() + rng.normal())
     return choices
 
 

@@ -33,7 +33,7 @@ pub struct ActionSet {
 struct Owner(#[expect(dead_code, reason = "held only to be dropped")] Arc<Catalogue>);
 
 impl ActionSet {
-    fn wrap(py: Python, catalogue: Arc<Catalogue>, columns: Columns) -> PyResult<Self> {
+    fn read(name: &'static str, features: Any) -> PyResult<Self> {
         fn view<T: Element>(values: &[T], rows: Rows, owner: Bound<PyAny>) -> Py<PyAny> {
             let values =
                 ArrayView2::from_shape((rows.len(), rows.dim()), values).expect("its own shape");
@@ -43,6 +43,8 @@ impl ActionSet {
             array.readwrite().make_nonwriteable();
             array.into_any().unbind()
         }
+        let py = features.py();
+        let (catalogue, columns) = Offer::read(name, features)?.prepared(py)?;
         let owner = Bound::new(py, Owner(catalogue.clone()))?.into_any();
         let view = match catalogue.features().values() {
             Values::Double(values) => view(values, catalogue.rows(), owner),
@@ -57,12 +59,17 @@ fn prepare(py: Python, array: &Array) -> PyResult<Arc<Catalogue>> {
     run(py, 5.0 * (rows.len() * rows.dim()) as f64, |cancel| Catalogue::new(&rows, cancel))
 }
 
+/// `ActionSet(actions)`, for an argument of that name.
+#[pyfunction]
+pub fn prepare_actions(actions: Any) -> PyResult<ActionSet> {
+    ActionSet::read("actions", actions)
+}
+
 #[pymethods]
 impl ActionSet {
     #[new]
     fn new(features: Any) -> PyResult<Self> {
-        let (catalogue, columns) = Offer::read("features", features)?.prepared(features.py())?;
-        Self::wrap(features.py(), catalogue, columns)
+        Self::read("features", features)
     }
 
     /// The features, as a read-only array: float32 if they were given so, and otherwise float64.

@@ -244,6 +244,11 @@ pub fn as_tuple(shape: &[usize]) -> String {
     format!("({}{})", lengths.join(", "), if shape.len() == 1 { "," } else { "" })
 }
 
+/// The values of an int64 vector from `eluder._inputs`.
+pub fn integers(array: Any) -> PyResult<Vec<i64>> {
+    Ok(array.extract::<numpy::PyReadonlyArray1<i64>>()?.as_array().to_vec())
+}
+
 /// Hands `values` to NumPy, without a copy.
 pub fn output<'py, T: Element>(
     py: Python<'py>,

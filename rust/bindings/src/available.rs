@@ -3,10 +3,10 @@
 use eluder_core::error::Error;
 use eluder_core::policy::Availability;
 use eluder_core::search::Available;
-use numpy::{PyArrayDescrMethods, PyReadonlyArray1, PyUntypedArray, PyUntypedArrayMethods};
+use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
-use crate::arrays::{as_tuple, contents, inputs};
+use crate::arrays::{as_tuple, contents, inputs, integers};
 use crate::errors::{OrRaise, raise};
 use crate::scalars::Any;
 
@@ -31,7 +31,7 @@ impl<'py> Allowed<'py> {
         let array = inputs(value.py())?.call_method1("as_available", (value,))?;
         match Self::mask(&array) {
             Some(mask) => Ok(mask),
-            None => Ok(Self::Listed(array.extract::<PyReadonlyArray1<i64>>()?.as_array().to_vec())),
+            None => integers(&array).map(Self::Listed),
         }
     }
 

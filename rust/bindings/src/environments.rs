@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use eluder_core::simulation::{Classification, Environment, Episode, Linear, RandomLinear};
+use eluder_core::simulation::{
+    Classification, Environment, Episode, Menu, Menus, Payoff, RandomLinear,
+};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
 use crate::action_set::Offer;
-use crate::arrays::{Array, FEATURES, MATRIX, Names, names};
-use crate::errors::OrRaise;
+use crate::arrays::{Array, COLUMN, Columns, FEATURES, MATRIX, Names, names};
+use crate::errors::{OrRaise, bad_value};
 use crate::foreign::to_python;
 use crate::guarded::{Guarded, run};
 use crate::scalars::{self, Any, number, size};
@@ -78,20 +80,72 @@ impl EpisodeBase {
     }
 }
 
-/// Returns the number of actions, the number of features and their names.
 #[pyfunction]
-pub fn init_linear<'py>(
+pub fn init_linear(
     environment: &EnvironmentBase,
-    actions: Any<'_, 'py>,
+    actions: Any,
     theta: Any,
     noise_sd: Any,
-) -> PyResult<(usize, usize, Names<'py>)> {
-    let (py, noise_sd) = (actions.py(), number("noise_sd", noise_sd)?);
+) -> PyResult<()> {
+    let (py, payoff) = (actions.py(), Payoff::gaussian(number("noise_sd", noise_sd)?).or_raise()?);
+    environment.install(py, Ok(Menus::single(linear_menu(("actions", actions), theta)?.0, payoff)))
+}
+
+fn linear_menu(
+    (name, actions): (&'static str, Any),
+    theta: Any,
+) -> PyResult<(Menu, usize, Columns)> {
     let mut theta = Array::read("theta", theta, &[FEATURES])?;
-    let (actions, columns) = Offer::read("actions", actions)?.prepared(py)?;
+    let (actions, columns) = Offer::read(name, actions)?.prepared(actions.py())?;
     theta.rows_like(&columns)?;
-    environment.install(py, Linear::new(actions.clone(), &theta.doubles(), noise_sd))?;
-    Ok((actions.rows().len(), actions.rows().dim(), names(py, &columns)?))
+    let dim = actions.rows().dim();
+    Ok((Menu::linear(actions, &theta.doubles()).or_raise()?, dim, columns))
+}
+
+/// Returns the number of features and their names.
+#[pyfunction]
+pub fn init_contextual<'py>(
+    environment: &EnvironmentBase,
+    action_sets: Vec<Bound<'py, PyAny>>,
+    theta: Any<'_, 'py>,
+    noise_sd: Any,
+    probabilities: Option<Any>,
+) -> PyResult<(usize, Names<'py>)> {
+    let (py, payoff) = (theta.py(), Payoff::gaussian(number("noise_sd", noise_sd)?).or_raise()?);
+    let (mut menus, mut dim, mut known) = (Vec::new(), 0, None);
+    for actions in &action_sets {
+        let (menu, width, columns) = linear_menu(("one of action_sets", actions), theta)?;
+        if !menus.is_empty() && columns != known {
+            return Err(bad_value(
+                "each of action_sets",
+                "a frame with the first one's columns, in order",
+                actions,
+            ));
+        }
+        (dim, known) = (width, columns);
+        menus.push(menu);
+    }
+    let probabilities = probabilities
+        .map(|chances| Array::read("probabilities", chances, &[COLUMN]))
+        .transpose()?;
+    let probabilities = probabilities.as_ref().map(Array::doubles);
+    environment.install(py, Menus::each_round(menus, probabilities.as_deref(), payoff))?;
+    Ok((dim, names(py, &known)?))
+}
+
+/// Returns the number of actions.
+#[pyfunction]
+pub fn init_bernoulli(
+    environment: &EnvironmentBase,
+    means: Any,
+    actions: Option<Any>,
+) -> PyResult<usize> {
+    let (py, means) = (means.py(), Array::read("means", means, &[COLUMN])?);
+    let actions =
+        actions.map(|actions| Offer::read("actions", actions)?.prepared(py)).transpose()?;
+    let menu = Menu::chances(&means.doubles(), actions.map(|(catalogue, _)| catalogue));
+    environment.install(py, menu.map(|menu| Menus::single(menu, Payoff::Bernoulli)))?;
+    Ok(means.rows().dim())
 }
 
 #[pyfunction]

@@ -211,10 +211,10 @@ impl FeatureBase {
         output(py, theta.to_vec(), &[theta.len()])
     }
 
-    /// The number of observations learnt, whatever their weights.
+    /// The number of observations seen, whatever their weights.
     #[getter]
     fn count(&self, py: Python) -> PyResult<u64> {
-        Ok(self.state.lock(py)?.policy.model().tally().count())
+        Ok(self.state.lock(py)?.policy.count())
     }
 
     /// The number of features.
@@ -232,6 +232,28 @@ impl FeatureBase {
     #[getter]
     fn _cache_bytes(&self, py: Python) -> PyResult<usize> {
         Ok(self.state.lock(py)?.policy.cache_bytes())
+    }
+
+    fn _trade_off<'py>(
+        &self,
+        actions: Any<'_, 'py>,
+        available: Option<Any>,
+    ) -> PyResult<(usize, usize, f64, f64, Bound<'py, PyAny>)> {
+        let (py, mut actions, allowed) =
+            (actions.py(), Offer::read("actions", actions)?, Allowed::read(available)?);
+        let State { policy, columns } = &mut *self.state.lock(py)?;
+        let rows = actions.actions_like(columns)?.rows();
+        let (available, nanoseconds) =
+            (allowed.among(rows.len())?, 4.0 * policy.nanoseconds(rows.len()));
+        let (mix, information) =
+            run(py, nanoseconds, |cancel| policy.trade_off(&rows, &available, cancel))?;
+        Ok((
+            mix.leader,
+            mix.alternative,
+            mix.probability,
+            mix.regret,
+            output(py, information, &[rows.len()])?,
+        ))
     }
 
     fn _copy_from(&self, py: Python, other: &Self) -> PyResult<()> {

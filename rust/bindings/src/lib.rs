@@ -8,11 +8,13 @@ mod errors;
 mod feature;
 mod foreign;
 mod guarded;
+mod index;
 mod labels;
 mod per_arm;
 mod rules;
 mod scalars;
 mod simulation;
+mod theory;
 
 use pyo3::prelude::*;
 
@@ -23,20 +25,29 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::action_set::ActionSet;
+    use crate::action_set::{ActionSet, prepare_actions};
     #[pymodule_export]
     use crate::environments::{
-        EnvironmentBase, EpisodeBase, init_classification, init_linear, init_random_linear,
+        EnvironmentBase, EpisodeBase, init_bernoulli, init_classification, init_contextual,
+        init_linear, init_random_linear,
     };
     use crate::errors::OrRaise;
     #[pymodule_export]
     use crate::feature::FeatureBase;
     #[pymodule_export]
+    use crate::index::IndexBase;
+    #[pymodule_export]
     use crate::per_arm::ArmBase;
     #[pymodule_export]
-    use crate::rules::{init_ellipsoid_ucb, init_lin_greedy, init_lin_ts, init_lin_ucb, init_oful};
+    use crate::rules::{
+        init_asymptotic_ids, init_beta_ts, init_ellipsoid_ucb, init_ids, init_kl_ucb,
+        init_lin_greedy, init_lin_ts, init_lin_ucb, init_oful, init_three_phase, init_ucb,
+        three_phase_status,
+    };
     #[pymodule_export]
     use crate::simulation::simulate;
+    #[pymodule_export]
+    use crate::theory::{barycentric_spanner, lower_bound};
 
     #[pymodule_export]
     const MAX_ARMS: usize = limits::MAX_ARMS;

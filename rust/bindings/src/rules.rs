@@ -1,10 +1,16 @@
 //! What each policy class's `__init__` calls.
 
-use eluder_core::policy::{EllipsoidUcb, LinGreedy, LinTs, LinTsSettings, LinUcb, Oful};
+use eluder_core::policy::index::{BetaTs, KlUcb, ThreePhase, Ucb};
+use eluder_core::policy::{
+    AsymptoticIds, EllipsoidUcb, Ids, LinGreedy, LinTs, LinTsSettings, LinUcb, Oful,
+};
 use pyo3::prelude::*;
 
 use crate::arrays::{Array, FEATURES, MATRIX};
+use crate::errors::OrRaise;
 use crate::feature::FeatureBase;
+use crate::guarded::run;
+use crate::index::IndexBase;
 use crate::scalars::{self, Any, number, size};
 
 #[pyfunction]
@@ -73,11 +79,83 @@ pub fn init_lin_ts(
         prior.1.map(|matrix| Array::read("prior_cov", &matrix, &[MATRIX])).transpose()?;
     let mean = mean.as_ref().map(Array::doubles);
     let settings = LinTsSettings {
-        noise_sd: noise_sd.map(|value| number("noise_sd", value)).transpose()?,
+        noise_sd: scalars::optional("noise_sd", noise_sd)?,
         ridge: number("ridge", ridge)?,
         inflation: number("inflation", inflation)?,
         prior_mean: mean.as_deref(),
         prior_cov: covariance.as_ref().map(Array::rows),
     };
     policy.install(dim.py(), LinTs::policy(size("dim", dim)?, settings, scalars::seed(seed)?))
+}
+
+#[pyfunction]
+pub fn init_ids(
+    policy: &FeatureBase,
+    dim: Any,
+    noise_sd: Option<Any>,
+    ridge: Any,
+    seed: Any,
+) -> PyResult<()> {
+    let (noise_sd, ridge) = (scalars::optional("noise_sd", noise_sd)?, number("ridge", ridge)?);
+    policy.install(dim.py(), Ids::policy(size("dim", dim)?, noise_sd, ridge, scalars::seed(seed)?))
+}
+
+#[pyfunction]
+pub fn init_asymptotic_ids(
+    policy: &FeatureBase,
+    dim: Any,
+    noise_sd: Any,
+    ridge: Any,
+    seed: Any,
+) -> PyResult<()> {
+    let (noise_sd, ridge) = (number("noise_sd", noise_sd)?, number("ridge", ridge)?);
+    policy.install(
+        dim.py(),
+        AsymptoticIds::policy(size("dim", dim)?, noise_sd, ridge, scalars::seed(seed)?),
+    )
+}
+
+#[pyfunction]
+pub fn init_ucb(policy: &IndexBase, n_actions: Any, noise_sd: Any, seed: Any) -> PyResult<()> {
+    let (actions, noise_sd) = (size("n_actions", n_actions)?, number("noise_sd", noise_sd)?);
+    policy.install(seed.py(), Ucb::policy(actions, noise_sd, scalars::seed(seed)?))
+}
+
+#[pyfunction]
+pub fn init_kl_ucb(policy: &IndexBase, n_actions: Any, seed: Any) -> PyResult<()> {
+    policy.install(seed.py(), KlUcb::policy(size("n_actions", n_actions)?, scalars::seed(seed)?))
+}
+
+#[pyfunction]
+pub fn init_beta_ts(policy: &IndexBase, n_actions: Any, seed: Any) -> PyResult<()> {
+    policy.install(seed.py(), BetaTs::policy(size("n_actions", n_actions)?, scalars::seed(seed)?))
+}
+
+#[pyfunction]
+pub fn init_three_phase(
+    policy: &IndexBase,
+    actions: Any,
+    horizon: Any,
+    noise_sd: Any,
+    seed: Any,
+) -> PyResult<()> {
+    let (py, actions) = (actions.py(), Array::read("actions", actions, &[MATRIX])?);
+    let (horizon, noise_sd) =
+        (scalars::natural("horizon", horizon)?, number("noise_sd", noise_sd)?);
+    let (rows, seed) = (actions.rows(), scalars::seed(seed)?);
+    let built = run(py, f64::INFINITY, |cancel| {
+        ThreePhase::policy(&rows, horizon, noise_sd, seed, cancel)
+    })?;
+    policy.install(py, Ok(built))
+}
+
+/// The phase, and the plan if there is one yet.
+#[pyfunction]
+pub fn three_phase_status(
+    py: Python,
+    policy: &IndexBase,
+) -> PyResult<(&'static str, Option<Vec<f64>>)> {
+    let policy = policy.state.lock(py)?;
+    let rule = policy.rule::<ThreePhase>().or_raise()?;
+    Ok((rule.phase(), rule.plan().map(<[f64]>::to_vec)))
 }

@@ -21,6 +21,11 @@ pub fn number(name: &str, value: Any) -> PyResult<f64> {
     value.extract().map_err(|error| explain(error, name, ["a real number", "finite"], value))
 }
 
+/// A real number, or `None`.
+pub fn optional(name: &str, value: Option<Any>) -> PyResult<Option<f64>> {
+    value.map(|value| number(name, value)).transpose()
+}
+
 /// A weight that defaults to 1.
 #[inline]
 pub fn weight(value: Option<Any>) -> PyResult<f64> {

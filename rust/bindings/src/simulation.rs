@@ -12,6 +12,7 @@ use crate::errors::OrRaise;
 use crate::feature::FeatureBase;
 use crate::foreign::{ForeignEnvironment, ForeignTemplate};
 use crate::guarded::run_watched;
+use crate::index::IndexBase;
 use crate::per_arm::ArmBase;
 use crate::scalars::Any;
 
@@ -25,6 +26,7 @@ pub enum World<'py> {
 #[derive(FromPyObject)]
 pub enum Entrant<'py> {
     Feature(Bound<'py, FeatureBase>),
+    Index(Bound<'py, IndexBase>),
     /// The policy, and the environment's number for each of its arms.
     PerArm(Bound<'py, ArmBase>, Vec<usize>),
     /// A factory, and whether every round shows the same thing.
@@ -35,6 +37,7 @@ impl Entrant<'_> {
     fn template(self, py: Python) -> PyResult<Box<dyn Template>> {
         Ok(match self {
             Self::Feature(base) => Box::new(base.get().state.lock(py)?.policy.clone()),
+            Self::Index(base) => Box::new(base.get().state.lock(py)?.clone()),
             Self::PerArm(base, choices) => Box::new(
                 Labelled::new(base.get().state.lock(py)?.policy.clone(), choices).or_raise()?,
             ),

@@ -19,6 +19,8 @@ pub mod model;
 
 pub mod search;
 
+pub mod theory;
+
 pub mod policy;
 
 pub mod simulation;

@@ -11,7 +11,7 @@ pub fn dots(isa: Isa, rows: &Rows, picks: Picks, theta: &Padded, floor: f64, out
     run::<false>(isa, rows, picks, (theta, 0.0), floor, out);
 }
 
-/// Scores 1 to 64 rows by `x·theta + slope·|x|`.
+/// Scores 1 to 64 rows by `x·theta + slope·|x|`, and gives `|x|` as their widths.
 #[inline]
 pub fn bound_by_norm(
     isa: Isa,
@@ -65,6 +65,7 @@ fn pass<S: Lanes, E: Element, const NORM: bool>(
             all_squares = all_squares + squares;
             // The constant stands in for squares that underflowed.
             let norms = (squares + Pack::splat(simd, 1e-300)).sqrt();
+            out.widths[group] = norms.line();
             scores = norms.mul_add(Pack::splat(simd, slope), scores);
         } else {
             let [a, b, c, d, e, f, g, h] = squares;

@@ -56,6 +56,11 @@ impl Slab {
             [..self.width]
     }
 
+    #[inline(always)]
+    pub(super) fn line_mut(&mut self, position: usize, chunk: usize) -> &mut Line {
+        &mut self.lines[position * stride(self.width) + chunk]
+    }
+
     /// The rows, as the columns of a matrix.
     pub fn columns_mut(&mut self) -> MatMut<'_, f64> {
         let (height, len) = (8 * stride(self.width), self.lines.len() / stride(self.width));
@@ -98,6 +103,17 @@ impl Gram {
         let (values, height) = (bytemuck::cast_slice(&self.lines), self.width.next_multiple_of(8));
         MatRef::from_row_major_slice(values, height, 8 * stride(self.width))
             .submatrix(0, 0, self.width, self.width)
+    }
+
+    /// One row of the sum.
+    #[inline]
+    pub fn row_mut(&mut self, row: usize) -> &mut [f64] {
+        &mut bytemuck::cast_slice_mut(&mut self.lines[row * stride(self.width)..])[..self.width]
+    }
+
+    /// Starts again from no rows.
+    pub fn clear(&mut self) {
+        self.lines.fill(Line::default());
     }
 
     /// Adds a slab of the same width.

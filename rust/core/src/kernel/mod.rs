@@ -14,6 +14,7 @@ mod pack;
 mod x86;
 
 mod codes;
+mod contrast;
 mod dots;
 mod extremes;
 mod factor;
@@ -27,6 +28,7 @@ mod turned;
 
 pub use aligned::Padded;
 pub use codes::{BLOCK, CodeQuery, Codes, Found, RUN, Singles};
+pub use contrast::{Column, Inflation, Projection};
 pub use dots::{bound_by_norm, dots};
 pub use extremes::highest;
 pub use factor::{Factor, Step, products};

@@ -179,6 +179,26 @@ impl<S: Lanes> Pack<S> {
         (shifted - shift, cast(shifted.regs))
     }
 
+    /// `e` to the power of each lane, which must be from −700 to 700.
+    #[inline(always)]
+    pub(super) fn exp(self) -> Self {
+        use std::f64::consts::{LN_2, LOG2_E};
+        let (simd, (twos, mut bits)) = (self.simd, (self * Self::splat(self.simd, LOG2_E)).round());
+        // The second constant is what LN_2 lacks of ln 2.
+        let rest = twos.mul_add(Self::splat(simd, -LN_2), self);
+        let rest = twos.mul_add(Self::splat(simd, -2.319_046_813_846_299_6e-17), rest);
+        // Taylor's series to the 13th power, as its even and its odd half.
+        let (square, mut halves) = (rest * rest, [Self::zero(simd); 2]);
+        for power in (0..INVERSE_FACTORIALS.len()).rev() {
+            halves[power % 2] =
+                halves[power % 2].mul_add(square, Self::splat(simd, INVERSE_FACTORIALS[power]));
+        }
+        for word in &mut bits {
+            *word = word.wrapping_add(1023) << 52;
+        }
+        halves[1].mul_add(rest, halves[0]) * Self::new(simd, cast(bits))
+    }
+
     /// Lane `r` of the result is the sum of the lanes of `packs[r]`.
     #[inline(always)]
     pub(super) fn sum_each(packs: [Self; 8]) -> Self {
@@ -187,6 +207,15 @@ impl<S: Lanes> Pack<S> {
         Self::new(a.simd, a.simd.sum_each(rows))
     }
 }
+
+const INVERSE_FACTORIALS: [f64; 14] = {
+    let (mut terms, mut power) = ([1.0; 14], 1);
+    while power < terms.len() {
+        terms[power] = terms[power - 1] / power as f64;
+        power += 1;
+    }
+    terms
+};
 
 macro_rules! operators {
     ($($trait:ident::$name:ident),*) => {$(

@@ -13,7 +13,7 @@ use super::rows::{
 };
 
 /// Packs of rows that share each broadcast, where the registers allow.
-const PACKS: usize = 4;
+pub(super) const PACKS: usize = 4;
 /// Columns of the factor that share each load of the rows.
 const COLUMNS: usize = 4;
 
@@ -300,6 +300,24 @@ impl<T: Precision> Query<'_, T> {
         tile: &[[[Line; R]; 8]],
         ahead: &[u8],
     ) -> [Pack<S, T>; R] {
+        self.variances_with(
+            simd,
+            tile,
+            ahead,
+            #[inline(always)]
+            |_, _, _| (),
+        )
+    }
+
+    /// The same, showing `keep` each `(Uᵀx)[j]` with its `j` and its pack.
+    #[inline(always)]
+    pub(super) fn variances_with<S: Lanes, const R: usize>(
+        &self,
+        simd: S,
+        tile: &[[[Line; R]; 8]],
+        ahead: &[u8],
+        mut keep: impl FnMut(usize, usize, Pack<S, T>),
+    ) -> [Pack<S, T>; R] {
         let share = ahead.len().div_ceil((tile.len() * tile.len()).max(1)).next_multiple_of(64);
         let mut ahead = ahead.chunks(share.max(64));
         let mut variances = [Pack::zero(simd); R];
@@ -328,6 +346,7 @@ impl<T: Precision> Query<'_, T> {
                     break;
                 }
                 for r in 0..R {
+                    keep(COLUMNS * group + j, r, sums[r]);
                     let mut scaled = sums[r];
                     if T::EXACT {
                         scaled = scaled * Pack::splat(simd, self.diagonal[strip][left + j]);

@@ -87,14 +87,32 @@ impl SharedModel {
     /// Learns that one of the rows paid `reward`, in O(d²).
     #[inline]
     pub fn update(&mut self, (rows, row): (&Rows, usize), reward: f64, weight: f64) -> Result<()> {
-        rows.check_dim(self.dim())?;
-        rows.load(Isa::active(), row, &mut self.x)?;
-        check_one(reward, weight)?;
+        self.stage((rows, row), reward, weight)?;
         if weight > 0.0 {
-            self.tally.record(reward, weight);
-            self.observe(reward, weight);
+            self.learn_staged(reward, weight);
         }
         Ok(())
+    }
+
+    /// The half of [`update`](Self::update) that checks, and changes nothing.
+    #[inline]
+    pub fn stage(&mut self, (rows, row): (&Rows, usize), reward: f64, weight: f64) -> Result<()> {
+        rows.check_dim(self.dim())?;
+        rows.load(Isa::active(), row, &mut self.x)?;
+        check_one(reward, weight)
+    }
+
+    /// The row that was last staged.
+    #[inline]
+    pub fn staged(&self) -> &[f64] {
+        &self.x
+    }
+
+    /// The other half, for a weight above 0.
+    #[inline]
+    pub fn learn_staged(&mut self, reward: f64, weight: f64) {
+        self.tally.record(reward, weight);
+        self.observe(reward, weight);
     }
 
     /// Learns the row in `self.x`.

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use super::batch::{Availability, streams, write_leaders};
+use super::chooser::Chooser;
+use super::mix::{Mix, Mixer};
 use super::per_arm::ArmPolicy;
 use super::{Rule, on_success, spread};
 use crate::cancel::Cancel;
@@ -11,46 +13,39 @@ use crate::kernel::{Rows, threads};
 use crate::limits;
 use crate::model::{ArmsModel, Draw, Observations, Prior, SharedModel, width_nanoseconds};
 use crate::random::{self, Generator};
-use crate::search::{Actions, Available, SharedSearch};
+use crate::search::{Actions, Available, Field};
 
 /// A policy over rows of features. After any error it is as it was.
 ///
 /// Its state is the rule, the model and the generator. The search holds only caches.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct FeaturePolicy {
-    rule: Arc<dyn Rule>,
+    chooser: Chooser,
     model: SharedModel,
     generator: Generator,
-    search: SharedSearch,
-}
-
-impl Clone for FeaturePolicy {
-    fn clone(&self) -> Self {
-        let (rule, model, generator) =
-            (self.rule.clone(), self.model.clone(), self.generator.clone());
-        Self { rule, model, generator, search: SharedSearch::default() }
-    }
 }
 
 impl FeaturePolicy {
-    /// An untrained policy.
+    /// An untrained policy that ranks.
     pub fn new(rule: impl Rule + 'static, prior: Prior, seed: u64) -> Self {
-        Self {
-            rule: Arc::new(rule),
-            model: SharedModel::new(prior),
-            generator: random::seeded(seed),
-            search: SharedSearch::default(),
-        }
+        let chooser = Chooser::Ranks(Arc::new(rule), Box::default());
+        Self { chooser, model: SharedModel::new(prior), generator: random::seeded(seed) }
+    }
+
+    /// An untrained policy that mixes.
+    pub fn mixing(mixer: impl Mixer + 'static, prior: Prior, seed: u64) -> Self {
+        let chooser = Chooser::Mixes(Box::new(mixer), Box::default());
+        Self { chooser, model: SharedModel::new(prior), generator: random::seeded(seed) }
     }
 
     /// This rule and prior with one model for each of `arms` arms.
     pub fn per_arm(&self, arms: usize, intercept: bool) -> Result<ArmPolicy> {
-        if self.model.prior().is_flat() {
-            let name = self.rule.name();
+        let (Chooser::Ranks(rule, _), false) = (&self.chooser, self.model.prior().is_flat()) else {
+            let name = self.chooser.name();
             return Err(Error::Unsupported(format!(
-                "template must have a prior, and {name} has none"
+                "template must rank arms under a prior, which {name} does not"
             )));
-        }
+        };
         if let count @ 1.. = self.model.tally().count() {
             return Err(Error::must_be(
                 "template",
@@ -59,7 +54,7 @@ impl FeaturePolicy {
             ));
         }
         let model = ArmsModel::new(self.model.prior(), arms, intercept)?;
-        Ok(ArmPolicy::new(self.rule.clone(), model, self.generator.clone()))
+        Ok(ArmPolicy::new(rule.clone(), model, self.generator.clone()))
     }
 
     /// Restarts the generator.
@@ -82,14 +77,23 @@ impl FeaturePolicy {
     /// About how long a decision on these actions will take.
     #[inline]
     pub fn decision_nanoseconds(&self, actions: Actions) -> f64 {
-        self.search
-            .nanoseconds(&self.model, actions)
-            .unwrap_or_else(|| self.nanoseconds(actions.rows().len()))
+        let most = self.nanoseconds(actions.rows().len());
+        match &self.chooser {
+            Chooser::Ranks(_, search) => search.nanoseconds(&self.model, actions).unwrap_or(most),
+            Chooser::Mixes(..) => 3.0 * most,
+        }
     }
 
     /// The memory held for the catalogues that this policy has searched.
     pub fn cache_bytes(&self) -> usize {
-        self.search.bytes()
+        if let Chooser::Ranks(_, search) = &self.chooser { search.bytes() } else { 0 }
+    }
+
+    /// The observations seen, with any that the rule chose to ignore.
+    pub fn count(&self) -> u64 {
+        let ignored =
+            if let Chooser::Mixes(mixer, _) = &self.chooser { mixer.discarded() } else { 0 };
+        self.model.tally().count() + ignored
     }
 
     /// The row to play.
@@ -100,11 +104,26 @@ impl FeaturePolicy {
         available: &Available,
         cancel: &Cancel,
     ) -> Result<usize> {
-        let Self { rule, model, generator, search } = self;
-        on_success(generator, cancel, |generator| {
-            let ranking = (rule.ranking(model.tally(), generator), generator);
-            search.best(model, (actions, available), ranking, cancel)
-        })
+        let Self { chooser, model, generator } = self;
+        let row = on_success(generator, cancel, |generator| {
+            chooser.choose(model, (actions, available), generator, cancel)
+        })?;
+        if let Chooser::Mixes(mixer, _) = chooser {
+            mixer.played(&actions.rows(), row);
+        }
+        Ok(row)
+    }
+
+    /// The mix that a decision would play from, and each row's information: NaN where it was not needed.
+    pub fn trade_off(
+        &mut self,
+        rows: &Rows,
+        available: &Available,
+        cancel: &Cancel,
+    ) -> Result<(Mix, Vec<f64>)> {
+        let (field, mut information) =
+            (Field { model: &self.model, rows, available, cancel }, vec![f64::NAN; rows.len()]);
+        Ok((self.chooser.mix(&field, None, &mut information)?, information))
     }
 
     /// The best `k` rows of one decision, best first.
@@ -113,8 +132,8 @@ impl FeaturePolicy {
         (actions, available, k): (&Actions, &Available, usize),
         cancel: &Cancel,
     ) -> Result<Vec<i64>> {
-        let Self { rule, model, generator, search } = self;
-        on_success(generator, cancel, |generator| {
+        let (model, (rule, search)) = (&self.model, self.chooser.ranker("top_k")?);
+        on_success(&mut self.generator, cancel, |generator| {
             let ranking = (rule.ranking(model.tally(), generator), generator);
             let leaders = search.top(model, (actions, available, k), ranking, cancel)?;
             Ok(leaders.indices().map(|row| row as i64).collect())
@@ -134,15 +153,23 @@ impl FeaturePolicy {
         let mut chosen = limits::zeros("the result", &[decisions, k])?;
         let nanoseconds = 50.0 + self.nanoseconds(len) / 2.0;
         let size = threads::part_size(nanoseconds, 1);
-        let Self { rule, model, generator, search } = self;
+        let Self { chooser, model, generator } = self;
+        let template = chooser.clone();
         on_success(generator, cancel, |generator| {
             let stream = streams(generator);
-            let decide = |search: &mut SharedSearch, (part, out): (usize, &mut [i64])| {
+            let decide = |chooser: &mut Chooser, (part, out): (usize, &mut [i64])| {
                 for (decision, out) in (part * size..).zip(out.chunks_mut(k)) {
                     let actions = &Actions::Fresh(rows.in_stack(decision, len));
                     let generator = &mut stream(decision);
-                    let ranking = (rule.ranking(model.tally(), generator), generator);
                     available.with((decision, len), |available| {
+                        if k == 1 {
+                            out[0] =
+                                chooser.choose(model, (actions, available), generator, cancel)?
+                                    as i64;
+                            return Ok(());
+                        }
+                        let (rule, search) = chooser.ranker("top_k_batch")?;
+                        let ranking = (rule.ranking(model.tally(), generator), generator);
                         write_leaders(
                             search.top(model, (actions, available, k), ranking, cancel)?,
                             out,
@@ -154,22 +181,23 @@ impl FeaturePolicy {
             };
             let (parts, total) =
                 (chosen.chunks_mut(size * k).enumerate(), nanoseconds * decisions as f64);
-            threads::split_with(parts, total, cancel, (search, SharedSearch::default), decide)
+            threads::split_with(parts, total, cancel, (chooser, || template.clone()), decide)
         })?;
         Ok(chosen)
     }
 
     /// What one decision would rank each row by.
     pub fn scores(&mut self, rows: &Rows, cancel: &Cancel) -> Result<Vec<f64>> {
-        let Self { rule, model, generator, search } = self;
-        on_success(generator, cancel, |generator| {
+        let (model, (rule, search)) = (&self.model, self.chooser.ranker("scores")?);
+        on_success(&mut self.generator, cancel, |generator| {
             search.scores(model, rows, (rule.ranking(model.tally(), generator), generator), cancel)
         })
     }
 
     /// `n` draws of theta, a row each.
     pub fn sample(&mut self, n: usize, cancel: &Cancel) -> Result<Vec<f64>> {
-        let (rule, tally, ridge) = (&*self.rule, self.model.tally(), self.model.ridge());
+        let (rule, tally, ridge) =
+            (self.chooser.ranker("sample")?.0, self.model.tally(), self.model.ridge());
         spread(rule, tally, &mut self.generator.clone())?;
         let mut draws = limits::zeros("the result", &[n, ridge.dim()])?;
         on_success(&mut self.generator, cancel, |generator| {
@@ -194,7 +222,15 @@ impl FeaturePolicy {
     /// Learns that one of the rows paid `reward`.
     #[inline]
     pub fn update(&mut self, action: (&Rows, usize), reward: f64, weight: f64) -> Result<()> {
-        self.model.update(action, reward, weight)
+        self.model.stage(action, reward, weight)?;
+        let mut ignored = weight == 0.0;
+        if let (Chooser::Mixes(mixer, _), false) = (&mut self.chooser, ignored) {
+            ignored = mixer.discards(self.model.staged());
+        }
+        if !ignored {
+            self.model.learn_staged(reward, weight);
+        }
+        Ok(())
     }
 
     /// Learns many observations, as if one by one.

@@ -1,20 +1,29 @@
 //! Policies: a short rule, one to a file, on top of a model.
 
+mod asymptotic_ids;
 mod batch;
+mod chooser;
 mod ellipsoid_ucb;
 mod feature;
+mod ids;
+pub mod index;
 mod lin_greedy;
 mod lin_ts;
 mod lin_ucb;
+mod mix;
 mod oful;
 mod per_arm;
 
+pub use asymptotic_ids::AsymptoticIds;
 pub use batch::Availability;
 pub use ellipsoid_ucb::EllipsoidUcb;
 pub use feature::FeaturePolicy;
+pub use ids::Ids;
+pub use index::IndexPolicy;
 pub use lin_greedy::LinGreedy;
 pub use lin_ts::{LinTs, LinTsSettings};
 pub use lin_ucb::LinUcb;
+pub use mix::{Mix, Mixer};
 pub use oful::Oful;
 pub use per_arm::ArmPolicy;
 

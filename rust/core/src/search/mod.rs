@@ -6,6 +6,7 @@
 mod arms;
 mod available;
 mod catalogue;
+mod contest;
 mod leaders;
 mod reach;
 mod scan;
@@ -14,6 +15,7 @@ mod shared;
 pub use arms::{ArmsSearch, Slate};
 pub use available::Available;
 pub use catalogue::Catalogue;
+pub use contest::{Contest, Field};
 pub use leaders::Leaders;
 pub use shared::{Actions, SharedSearch};
 

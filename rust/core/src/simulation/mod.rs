@@ -4,13 +4,15 @@
 //! streams, so every policy meets the same instances and the same noise.
 
 mod classification;
-mod linear;
+mod menus;
 mod player;
+mod random_linear;
 mod run;
 
 pub use classification::Classification;
-pub use linear::{Linear, RandomLinear};
+pub use menus::{Menu, Menus, Payoff};
 pub use player::{Labelled, Player, Template};
+pub use random_linear::RandomLinear;
 pub use run::{Experiment, Record};
 
 use crate::cancel::Cancel;

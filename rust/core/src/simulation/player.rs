@@ -3,13 +3,18 @@
 use super::Observation;
 use crate::cancel::Cancel;
 use crate::error::{Error, Result};
-use crate::policy::{ArmPolicy, FeaturePolicy};
+use crate::policy::{ArmPolicy, FeaturePolicy, IndexPolicy};
 use crate::search::Available;
 
 /// Makes a policy for each run.
 pub trait Template: Send + Sync {
     /// A policy that shares no state with any other, and whose randomness comes from `seed`.
     fn start(&self, seed: u64) -> Result<Box<dyn Player + '_>>;
+
+    /// Roughly the time that a round takes, beyond what the environment's shape implies.
+    fn nanoseconds(&self) -> f64 {
+        0.0
+    }
 }
 
 /// A policy during one run.
@@ -42,6 +47,28 @@ impl Player for FeaturePolicy {
     fn learn(&mut self, seen: &Observation, choice: usize, reward: f64) -> Result<()> {
         let Observation::Actions(actions) = seen else { return Err(needs("actions")) };
         self.update((&actions.rows(), choice), reward, 1.0)
+    }
+}
+
+impl Template for IndexPolicy {
+    fn start(&self, seed: u64) -> Result<Box<dyn Player + '_>> {
+        let mut policy = self.clone();
+        policy.reseed(seed);
+        Ok(Box::new(policy))
+    }
+
+    fn nanoseconds(&self) -> f64 {
+        self.nanoseconds()
+    }
+}
+
+impl Player for IndexPolicy {
+    fn choose(&mut self, _: &Observation, cancel: &Cancel) -> Result<usize> {
+        self.select(&Available::All, cancel)
+    }
+
+    fn learn(&mut self, _: &Observation, choice: usize, reward: f64) -> Result<()> {
+        self.update(choice as i64, reward)
     }
 }
 

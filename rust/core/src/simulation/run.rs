@@ -75,7 +75,7 @@ impl Experiment<'_> {
                 ));
             }
         }
-        let total = self.round_nanoseconds() * horizon as f64 * jobs.len() as f64;
+        let total = jobs.iter().map(|job| self.round_nanoseconds(job.0) * horizon as f64).sum();
         let nanoseconds = if self.parallel { total } else { 0.0 };
         threads::split(
             jobs.into_iter(),
@@ -86,9 +86,9 @@ impl Experiment<'_> {
         Ok(records)
     }
 
-    fn round_nanoseconds(&self) -> f64 {
+    fn round_nanoseconds(&self, template: &dyn Template) -> f64 {
         let (rows, dim) = self.environment.shape();
-        50.0 + (rows + 8) as f64 * width_nanoseconds(dim)
+        50.0 + template.nanoseconds() + (rows + 8) as f64 * width_nanoseconds(dim)
     }
 
     fn play(&self, template: &dyn Template, run: usize, row: Row, cancel: &Cancel) -> Result<()> {
@@ -96,7 +96,8 @@ impl Experiment<'_> {
         let mut episode = self.environment.start(branch(seed, 0), cancel)?;
         let mut player = template.start(branch(seed, 1))?;
         // Serial runs call out to code of unknown cost, so they look up after every round.
-        let stride = if self.parallel { (1e6 / self.round_nanoseconds()) as u64 + 1 } else { 1 };
+        let stride =
+            if self.parallel { (1e6 / self.round_nanoseconds(template)) as u64 + 1 } else { 1 };
         let (mut round, mut regret) = (0, 0.0);
         for (&step, recorded) in self.steps.iter().zip(row.regret) {
             while round < step {

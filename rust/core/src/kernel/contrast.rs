@@ -1,0 +1,259 @@
+//! Rows, less an origin, in the coordinates `f = Uᵀx` in which the posterior is diagonal.
+
+use faer::MatRef;
+
+use super::aligned::{Line, Padded};
+use super::factor::Factor;
+use super::gram::Slab;
+use super::isa::{Isa, Lanes};
+use super::pack::Pack;
+use super::rows::{BATCH, Element, Picks, Rows, typed};
+use super::tile::{PACKS, Precision, Query};
+
+/// One value for each position of a batch.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Column([Line; BATCH / 8]);
+
+impl std::ops::Deref for Column {
+    type Target = [f64; BATCH];
+
+    #[inline(always)]
+    fn deref(&self) -> &Self::Target {
+        bytemuck::cast_ref(&self.0)
+    }
+}
+
+impl std::ops::DerefMut for Column {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        bytemuck::cast_mut(&mut self.0)
+    }
+}
+
+/// Up to 64 projected rows, one in each lane.
+#[derive(Clone, Debug, Default)]
+pub struct Projection {
+    tile: Vec<Line>,
+    /// For each pack, a line for every feature.
+    projected: Vec<[Line; 8]>,
+    len: usize,
+    /// `xᵀV⁻¹x`, for `x` the row less the origin.
+    pub variances: Column,
+    /// The standard deviation of `x·theta`.
+    pub deviations: Column,
+}
+
+/// A deviation is `sqrt(variance·(even + steep·variance / |x|²))`.
+#[derive(Clone, Copy, Debug)]
+pub struct Inflation {
+    /// The noise variance.
+    pub even: f64,
+    /// The weight of what stands in for `xᵀV⁻²x`.
+    pub steep: f64,
+}
+
+impl Projection {
+    /// Projects 1 to 64 checked rows.
+    #[inline]
+    pub fn set(
+        &mut self,
+        isa: Isa,
+        (rows, picks): (&Rows, Picks),
+        (factor, origin): (&Factor, &Padded),
+        inflation: Inflation,
+    ) {
+        let chunks = rows.dim().div_ceil(8);
+        self.tile.resize(PACKS * 8 * chunks, Line::default());
+        self.projected.resize(BATCH / 8 * chunks, Default::default());
+        self.len = picks.len();
+        typed!(rows.values, |values| dispatch!(isa, |simd| {
+            let (query, mut first) = (Query::exact(factor, origin, 0.0, 0.0), 0);
+            while first < picks.len() {
+                let (matrix, left) = ((values, rows.dim()), picks.len() - first);
+                first += match left {
+                    25.. if is_wide(simd) => {
+                        self.packs::<_, _, PACKS>(simd, matrix, (picks, first), &query, inflation)
+                    }
+                    9.. if is_wide(simd) => {
+                        self.packs::<_, _, 2>(simd, matrix, (picks, first), &query, inflation)
+                    }
+                    _ => self.packs::<_, _, 1>(simd, matrix, (picks, first), &query, inflation),
+                };
+            }
+        }))
+    }
+
+    /// Projects `R` packs of rows, less the query's theta. Returns how many rows that is.
+    #[inline(always)]
+    fn packs<S: Lanes, E: Element, const R: usize>(
+        &mut self,
+        simd: S,
+        matrix: (&[E], usize),
+        (picks, first): (Picks, usize),
+        query: &Query<f64>,
+        inflation: Inflation,
+    ) -> usize {
+        let (tile, chunks) =
+            (self.tile.as_chunks_mut::<R>().0.as_chunks_mut::<8>().0, matrix.1.div_ceil(8));
+        for r in 0..R {
+            f64::turn(simd, matrix, (picks, first + 8 * r), (tile, r));
+        }
+        let mut squares = [Pack::splat(simd, 1e-300); R];
+        for (lines, &origin) in tile.as_flattened_mut().iter_mut().zip(query.theta) {
+            for r in 0..R {
+                let x = Pack::load(simd, &lines[r]) - Pack::splat(simd, origin);
+                (lines[r], squares[r]) = (x.line(), x.mul_add(x, squares[r]));
+            }
+        }
+        let out = self.projected[first / 8 * chunks..].as_flattened_mut();
+        let variances = query.variances_with(
+            simd,
+            tile,
+            &[],
+            #[inline(always)]
+            |j, r, f: Pack<S>| out[8 * chunks * r + j] = f.line(),
+        );
+        for r in 0..R {
+            let (even, steep) =
+                (Pack::splat(simd, inflation.even), Pack::splat(simd, inflation.steep));
+            let scale = if inflation.steep > 0.0 {
+                (variances[r] / squares[r]).mul_add(steep, even)
+            } else {
+                even
+            };
+            self.variances.0[first / 8 + r] = variances[r].line();
+            self.deviations.0[first / 8 + r] = (variances[r] * scale).sqrt().line();
+        }
+        8 * R
+    }
+
+    #[inline(always)]
+    fn each_pack(&self) -> impl Iterator<Item = &[[Line; 8]]> {
+        self.projected.chunks_exact(self.projected.len() / (BATCH / 8)).take(self.len.div_ceil(8))
+    }
+
+    /// `deviation·phi(min(gap / deviation, 25))` for each row, or 0 where the deviation is 0.
+    #[inline]
+    pub fn improvements(&self, isa: Isa, gap: impl Fn(usize) -> f64, out: &mut Column) {
+        dispatch!(isa, |simd| {
+            for pack in 0..self.len.div_ceil(8) {
+                let mut gaps = Line::default();
+                for lane in 0..8 {
+                    gaps.0[lane] = gap((8 * pack + lane).min(self.len - 1));
+                }
+                let deviations = Pack::load(simd, &self.deviations.0[pack]);
+                let z = Pack::load(simd, &gaps) / deviations.max(Pack::splat(simd, 1e-250));
+                let z = z.min(Pack::splat(simd, 25.0));
+                let density = (z * z * Pack::splat(simd, -0.5)).exp()
+                    * Pack::splat(simd, 0.398_942_280_401_432_7);
+                out.0[pack] = (deviations * density).line();
+            }
+        })
+    }
+
+    /// Writes `sqrt(weight / variance)·f` for each row: its direction, with that squared length.
+    pub fn directions(&self, isa: Isa, weights: &Column, dim: usize, out: &mut Slab) {
+        out.resize(self.len.next_multiple_of(8), dim);
+
+        dispatch!(isa, |simd| {
+            for (pack, chunks) in self.each_pack().enumerate() {
+                let variances =
+                    Pack::load(simd, &self.variances.0[pack]).max(Pack::splat(simd, 1e-300));
+                let scales = Pack::load(simd, &weights.0[pack]).sqrt() / variances.sqrt();
+                for (chunk, lines) in chunks.iter().enumerate() {
+                    let mut scaled = [scales.regs; 8];
+                    for j in 0..8 {
+                        scaled[j] = (Pack::load(simd, &lines[j]) * scales).regs;
+                    }
+                    for (r, row) in simd.transpose(scaled).into_iter().enumerate() {
+                        *out.line_mut(8 * pack + r, chunk) = bytemuck::cast(row);
+                    }
+                }
+            }
+        });
+        out.resize(self.len, dim);
+    }
+
+    /// `fᵀ·A·f` for each row, where `lower` holds a row-major lower triangle of the symmetric `A`.
+    pub fn quadratic(&self, isa: Isa, lower: MatRef<f64>, out: &mut Column) {
+        dispatch!(isa, |simd| {
+            for (pack, chunks) in self.each_pack().enumerate() {
+                let (f, mut total) = (chunks.as_flattened(), Pack::zero(simd));
+                for i in 0..lower.nrows() {
+                    let row = lower.row(i).try_as_row_major().expect("it is row-major").as_slice();
+                    let (own, mut sums) = (Pack::load(simd, &f[i]), [Pack::zero(simd); 2]);
+                    for j in 0..i {
+                        sums = [
+                            sums[1],
+                            Pack::load(simd, &f[j]).mul_add(Pack::splat(simd, row[j]), sums[0]),
+                        ];
+                    }
+                    let cross = sums[0] + sums[1];
+                    total =
+                        own.mul_add(own.mul_add(Pack::splat(simd, row[i]), cross + cross), total);
+                }
+                out.0[pack] = total.line();
+            }
+        })
+    }
+
+    /// One row's `f`.
+    pub fn row(&self, position: usize) -> impl Iterator<Item = f64> {
+        self.each_pack()
+            .nth(position / 8)
+            .unwrap_or_default()
+            .as_flattened()
+            .iter()
+            .map(move |line| line.0[position % 8])
+    }
+}
+
+#[inline(always)]
+fn is_wide<S: Lanes>(_: S) -> bool {
+    S::WIDE
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::{dot, each_matrix, normals, trained};
+    use crate::kernel::Gram;
+
+    #[test]
+    fn every_instruction_set_matches_a_plain_loop() {
+        each_matrix(|isa, rows, plain_rows, picks| {
+            let (dim, origin) = (rows.dim(), Padded::from_slice(&normals(4, rows.dim())));
+            let ((factor, _, plain), mut projection) = (trained(dim, 20), Projection::default());
+            projection.set(
+                isa,
+                (rows, picks),
+                (&factor, &origin),
+                Inflation { even: 2.0, steep: 3.0 },
+            );
+            let (mut improvements, mut forms) = <(Column, Column)>::default();
+            projection.improvements(isa, |position| position as f64, &mut improvements);
+            let (mut slab, mut gram) = (Slab::default(), Gram::zeros(dim));
+            projection.directions(isa, &improvements, dim, &mut slab);
+            gram.add(isa, &slab);
+            projection.quadratic(isa, gram.matrix(), &mut forms);
+            let f: Vec<Vec<_>> =
+                (0..picks.len()).map(|position| projection.row(position).collect()).collect();
+            for (position, row) in picks.iter().enumerate() {
+                let x: Vec<_> =
+                    plain_rows[row].iter().zip(origin.iter()).map(|(x, o)| x - o).collect();
+                let variance = plain.variance(&x);
+                let deviation = (2.0 * variance + 3.0 * variance * variance / dot(&x, &x)).sqrt();
+                let z = (position as f64 / deviation).min(25.0);
+                let improvement = deviation * (-z * z / 2.0).exp() / std::f64::consts::TAU.sqrt();
+                let term = |at: usize| {
+                    improvements[at] / projection.variances[at] * dot(&f[at], &f[position]).powi(2)
+                };
+                assert!((projection.deviations[position] / deviation - 1.0).abs() < 1e-11);
+                assert!((improvements[position] / improvement - 1.0).abs() < 1e-9);
+                assert!(
+                    (forms[position] / (0..picks.len()).map(term).sum::<f64>() - 1.0).abs() < 1e-8
+                );
+            }
+        });
+    }
+}

@@ -1,0 +1,102 @@
+//! KL-UCB (Garivier and Cappé, 2011): play each action once, then the one with the highest `q` for
+//! which `plays·kl(mean, q) ≤ ln t`.
+
+use std::fmt::Display;
+
+use super::{IndexPolicy, IndexRule, check_unit};
+use crate::error::Result;
+use crate::model::Pulls;
+use crate::random::Generator;
+use crate::search::{Available, Leaders};
+
+/// Optimism for rewards from 0 to 1.
+#[derive(Clone, Debug)]
+pub struct KlUcb {
+    pulls: Pulls,
+    /// Each action's `p·ln p + (1 − p)·ln(1 − p)`, for its mean `p`.
+    negentropies: Vec<f64>,
+}
+
+impl KlUcb {
+    /// An untrained policy.
+    pub fn policy(actions: usize, seed: u64) -> Result<IndexPolicy> {
+        let pulls = Pulls::new(actions)?;
+        Ok(IndexPolicy::new(Self { pulls, negentropies: vec![0.0; actions] }, actions, seed))
+    }
+}
+
+/// The `q ≥ p` at which `kl(p, q) = budget`.
+fn index((p, negentropy): (f64, f64), budget: f64) -> f64 {
+    if p >= 1.0 {
+        return 1.0;
+    }
+    // The divergence is convex and rising in q, so Newton's steps from above fall to the root. It
+    // is at least (q − p)² / 2q, and at least what it would be without its term in ln q.
+    let quadratic = p + budget + (budget * (budget + 2.0 * p)).sqrt();
+    let mut q = quadratic.min(-((negentropy - budget) / (1.0 - p)).exp_m1());
+    while q < 1.0 {
+        let excess = negentropy - p * q.ln() - (1.0 - p) * (-q).ln_1p() - budget;
+        let step = excess * q * (1.0 - q) / (q - p);
+        if step.is_nan() || step <= 0.0 {
+            break;
+        }
+        q -= step;
+        if step < 1e-8 * (q - p).min(1.0 - q) || step < f64::EPSILON * q {
+            break;
+        }
+    }
+    q
+}
+
+impl IndexRule for KlUcb {
+    fn duplicate(&self) -> Box<dyn IndexRule> {
+        Box::new(self.clone())
+    }
+
+    fn means(&self) -> Vec<f64> {
+        self.pulls.means()
+    }
+
+    fn rank(
+        &mut self,
+        available: &Available,
+        _: &mut Generator,
+        leaders: &mut Leaders,
+    ) -> Result<()> {
+        let log_round = (self.pulls.total() as f64 + 1.0).ln();
+        let actions = self.pulls.iter().filter(|&(action, ..)| available.contains(action));
+        if let Some((untried, ..)) = actions.clone().find(|action| action.1 == 0.0) {
+            leaders.offer(f64::INFINITY, untried);
+            return Ok(());
+        }
+        // The most played action usually leads, and rules the others out without their roots.
+        let favourite = actions.clone().max_by(|a, b| a.1.total_cmp(&b.1));
+        let others = actions.filter(|&(action, ..)| Some(action) != favourite.map(|first| first.0));
+        let mut floor_logs = None;
+        for (action, count, sum) in favourite.into_iter().chain(others) {
+            let (p, negentropy, budget) =
+                (sum / count, self.negentropies[action], log_round / count);
+            if let Some((log_hit, log_miss)) = floor_logs
+                && p < leaders.floor()
+                && negentropy - p * log_hit - (1.0 - p) * log_miss > budget + 1e-12
+            {
+                continue;
+            }
+            leaders.offer(index((p, negentropy), budget), action);
+            let floor = leaders.floor();
+            floor_logs = (floor > 0.0 && floor < 1.0).then(|| (floor.ln(), (-floor).ln_1p()));
+        }
+        Ok(())
+    }
+
+    fn check(&self, place: &dyn Display, reward: f64) -> Result<()> {
+        check_unit(place, reward)
+    }
+
+    fn learn(&mut self, action: usize, reward: f64) -> Result<()> {
+        self.pulls.record(action, reward);
+        let (p, term) = (self.pulls.mean(action), |x: f64| if x > 0.0 { x * x.ln() } else { 0.0 });
+        self.negentropies[action] = term(p) + term(1.0 - p);
+        Ok(())
+    }
+}

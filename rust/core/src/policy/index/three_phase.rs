@@ -1,0 +1,210 @@
+//! The algorithm of Lattimore and Szepesvári (2017), which attains their lower bound in the limit.
+//!
+//! It warms up on a barycentric spanner, plans once from that estimate, and follows the plan unless
+//! the estimate moves too far, when it starts again with UCB. At any practical horizon the warm-up
+//! is too short and the test too lax, so it is a reference and not a tool.
+
+use std::sync::Arc;
+
+use super::{IndexPolicy, IndexRule, ucb};
+use crate::cancel::Cancel;
+use crate::error::{Error, Result};
+use crate::kernel::{Rows, Stored};
+use crate::limits;
+use crate::model::{Prior, Pulls, Quantity, SharedModel, dot_nanoseconds};
+use crate::random::Generator;
+use crate::search::{Available, Leaders};
+use crate::theory::{barycentric_spanner, lower_bound};
+
+/// Warm-up, success and recovery.
+#[derive(Clone, Debug)]
+pub struct ThreePhase {
+    actions: Arc<Stored>,
+    spanner: Vec<usize>,
+    horizon: f64,
+    noise_sd: f64,
+    /// Least squares. It stops learning in recovery.
+    model: SharedModel,
+    /// It starts again in recovery.
+    pulls: Pulls,
+    plan: Option<Plan>,
+    recovering: bool,
+    /// Where the cycle through the planned actions goes on.
+    cursor: usize,
+}
+
+/// What is frozen at the end of the warm-up.
+#[derive(Clone, Debug)]
+struct Plan {
+    plays: Vec<f64>,
+    theta: Vec<f64>,
+    /// How far any estimated mean may move: `2·eps_n`.
+    tolerance: f64,
+    /// The length of the longest action.
+    longest: f64,
+}
+
+impl ThreePhase {
+    /// An untrained policy for `horizon` rounds.
+    pub fn policy(
+        actions: &Rows,
+        horizon: u64,
+        noise_sd: f64,
+        seed: u64,
+        cancel: &Cancel,
+    ) -> Result<IndexPolicy> {
+        if horizon < 3 {
+            return Err(Error::must_be("horizon", "at least 3", horizon));
+        }
+        let noise_sd = limits::positive("noise_sd", noise_sd)?;
+        limits::count("the number of rows in actions", actions.len(), limits::MAX_ARMS)?;
+        let spanner = barycentric_spanner(actions, cancel)?;
+        limits::count("the rank of actions", spanner.len(), actions.dim())?;
+        let rule = Self {
+            actions: Arc::new(Stored::new(actions, cancel)?),
+            spanner,
+            horizon: horizon as f64,
+            noise_sd,
+            model: SharedModel::new(Prior::flat(actions.dim())?),
+            pulls: Pulls::new(actions.len())?,
+            plan: None,
+            recovering: false,
+            cursor: 0,
+        };
+        Ok(IndexPolicy::new(rule, actions.len(), seed))
+    }
+
+    /// "warm-up", "success" or "recovery".
+    pub fn phase(&self) -> &'static str {
+        match (&self.plan, self.recovering) {
+            (None, _) => "warm-up",
+            (_, false) => "success",
+            (_, true) => "recovery",
+        }
+    }
+
+    /// The plays planned for each action, once the warm-up is over.
+    pub fn plan(&self) -> Option<&[f64]> {
+        self.plan.as_ref().map(|plan| &plan.plays[..])
+    }
+
+    fn warm_up_plays(&self) -> f64 {
+        self.horizon.ln().sqrt().ceil()
+    }
+
+    /// The paper's `f(n, delta)`, given `ln(1/delta)`, with its unspecified constant set to 1.
+    fn threshold(&self, log_confidence: f64) -> f64 {
+        let (log_n, rank) = (self.horizon.ln(), self.spanner.len() as f64);
+        2.0 * (1.0 + 1.0 / log_n) * log_confidence + rank * (rank * log_n).ln()
+    }
+
+    fn make_plan(&self, model: &SharedModel) -> Result<Plan> {
+        let (rows, theta, cancel) =
+            (self.actions.rows("actions"), model.theta().to_vec(), &Cancel::never());
+        let widest = model
+            .evaluate(&rows, Quantity::Width, cancel)?
+            .into_iter()
+            .filter(|w| w.is_finite())
+            .fold(0.0, f64::max);
+        let log_n = self.horizon.ln();
+        let mut plays = lower_bound(&[rows], &theta, (self.noise_sd, 1e-8), cancel)?.allocation;
+        for plays in &mut plays {
+            *plays *= self.threshold(log_n) / 2.0;
+            // The solver leaves traces on unused actions, each of which would become a whole play.
+            *plays = if *plays < 0.01 { 0.0 } else { *plays };
+        }
+        let lengths = rows
+            .to_vec()?
+            .chunks(rows.dim())
+            .map(|x| x.iter().map(|x| x * x).sum())
+            .fold(0.0, f64::max);
+        let tolerance = 2.0 * self.noise_sd * self.threshold(log_n.ln()).sqrt() * widest;
+        Ok(Plan { plays, theta, tolerance, longest: lengths.sqrt() })
+    }
+
+    /// Whether some estimated mean has moved further than the plan allows.
+    fn is_anomalous(&self, plan: &Plan) -> Result<bool> {
+        let [theta] = self.model.ridge().estimates();
+        let moves = || theta.iter().zip(&plan.theta).map(|(now, then)| now - then);
+        if moves().map(|x| x * x).sum::<f64>().sqrt() * plan.longest <= plan.tolerance {
+            return Ok(false);
+        }
+        let change = crate::kernel::Padded::from_slice(&moves().collect::<Vec<_>>());
+        let shifts = self.model.means(&self.actions.rows("actions"), &change, &Cancel::never())?;
+        Ok(shifts.iter().any(|shift| shift.abs() > plan.tolerance))
+    }
+}
+
+impl IndexRule for ThreePhase {
+    fn duplicate(&self) -> Box<dyn IndexRule> {
+        Box::new(self.clone())
+    }
+
+    fn means(&self) -> Vec<f64> {
+        if self.recovering {
+            return self.pulls.means();
+        }
+        let means =
+            self.model.evaluate(&self.actions.rows("actions"), Quantity::Mean, &Cancel::never());
+        means.expect("the actions have been checked")
+    }
+
+    fn rank(
+        &mut self,
+        available: &Available,
+        _: &mut Generator,
+        leaders: &mut Leaders,
+    ) -> Result<()> {
+        let counts = self.pulls.counts();
+        if self.recovering {
+            ucb::rank(&self.pulls, (self.noise_sd, self.horizon), available, leaders);
+        } else if let Some(plan) = &self.plan {
+            let mut cycle = (self.cursor..counts.len()).chain(0..self.cursor);
+            if let Some(action) =
+                cycle.find(|&at| counts[at] < plan.plays[at] && available.contains(at))
+            {
+                leaders.offer(0.0, action);
+            }
+        } else {
+            let due = self
+                .spanner
+                .iter()
+                .filter(|&&at| counts[at] < self.warm_up_plays() && available.contains(at));
+            due.for_each(|&action| leaders.offer(-counts[action], action));
+        }
+        // The paper always has every action. If none that is due is available, play greedily.
+        if leaders.floor() == f64::NEG_INFINITY {
+            let means = self.means().into_iter().enumerate();
+            means
+                .filter(|&(at, _)| available.contains(at))
+                .for_each(|(at, mean)| leaders.offer(mean, at));
+        }
+        Ok(())
+    }
+
+    fn learn(&mut self, action: usize, reward: f64) -> Result<()> {
+        let row = (&self.actions.rows("actions"), action);
+        if self.plan.is_none() {
+            let mut model = self.model.clone();
+            model.update(row, reward, 1.0)?;
+            let plays = |at: usize| self.pulls.counts()[at] + f64::from(at == action);
+            if self.spanner.iter().all(|&at| plays(at) >= self.warm_up_plays()) {
+                self.plan = Some(self.make_plan(&model)?);
+            }
+            self.model = model;
+        } else if let (Some(plan), false) = (&self.plan, self.recovering) {
+            self.model.update(row, reward, 1.0)?;
+            self.cursor = action + 1;
+            if self.is_anomalous(plan)? {
+                (self.recovering, self.pulls) = (true, Pulls::new(row.0.len())?);
+                return Ok(());
+            }
+        }
+        self.pulls.record(action, reward);
+        Ok(())
+    }
+
+    fn nanoseconds(&self) -> f64 {
+        self.pulls.counts().len() as f64 * dot_nanoseconds(self.model.dim())
+    }
+}

@@ -1,0 +1,123 @@
+//! Information-directed sampling's trade-off (Russo and Van Roy, 2014): mix the leader with the one
+//! other action that minimises `(expected regret)² / information`.
+
+use std::fmt::Debug;
+
+use crate::error::Result;
+use crate::kernel::Rows;
+use crate::search::{Contest, Field};
+
+/// A rule that plays a mix of two actions, and ranks nothing.
+pub trait Mixer: Debug + Send + Sync {
+    /// The name that users know the rule by.
+    fn name(&self) -> &'static str;
+
+    /// A copy.
+    fn duplicate(&self) -> Box<dyn Mixer>;
+
+    /// The mix for a contest that has begun.
+    ///
+    /// Given the `coin` that will decide it, any mix that leads to the same play will do. Without
+    /// one, the mix is the true one, and `information` is filled in for every available row.
+    fn mix(
+        &mut self,
+        field: &Field,
+        contest: &mut Contest,
+        coin: Option<f64>,
+        information: &mut [f64],
+    ) -> Result<Mix>;
+
+    /// Notes that the last mix was played.
+    fn played(&mut self, _rows: &Rows, _row: usize) {}
+
+    /// Whether to ignore an observation of this action, which has been checked.
+    fn discards(&mut self, _action: &[f64]) -> bool {
+        false
+    }
+
+    /// The observations that it has ignored.
+    fn discarded(&self) -> u64 {
+        0
+    }
+}
+
+/// Play `alternative` with this `probability`, and otherwise `leader`.
+#[derive(Clone, Copy, Debug)]
+pub struct Mix {
+    /// The row with the highest estimated mean.
+    pub leader: usize,
+    /// The row that is played to learn.
+    pub alternative: usize,
+    /// The chance of the alternative.
+    pub probability: f64,
+    /// The regret that is expected of the leader.
+    pub regret: f64,
+    leader_information: f64,
+    /// The information ratio, over `regret²`.
+    ratio: f64,
+}
+
+impl Mix {
+    /// Always the leader, which would teach this much.
+    #[inline]
+    pub(super) fn of_leader(leader: usize, regret: f64, information: f64) -> Self {
+        Self {
+            leader,
+            alternative: leader,
+            probability: 0.0,
+            regret,
+            leader_information: information,
+            ratio: 1.0 / information,
+        }
+    }
+
+    /// The best chance for an action with this gap and information, and the ratio then.
+    #[inline]
+    fn trial(&self, gap: f64, information: f64) -> (f64, f64) {
+        let (cost, gain) = (gap / self.regret, information - self.leader_information);
+        let chance = if gain > 0.0 {
+            (1.0 / cost - 2.0 * self.leader_information / gain).min(1.0)
+        } else {
+            0.0
+        };
+        if chance > 0.0 {
+            (chance, (1.0 + chance * cost).powi(2) / (self.leader_information + chance * gain))
+        } else {
+            (0.0, f64::INFINITY)
+        }
+    }
+
+    /// Takes this row as the alternative if it lowers the ratio. The earlier row wins a tie.
+    ///
+    /// The leader must be weighed first. The information is noted in `notes`, if that has room.
+    #[inline]
+    pub(super) fn weigh(&mut self, row: usize, gap: f64, information: f64, notes: &mut [f64]) {
+        if let Some(note) = notes.get_mut(row) {
+            *note = information;
+        }
+        if row == self.leader {
+            *self = Self::of_leader(row, self.regret, information);
+            return;
+        }
+        let (chance, ratio) = self.trial(gap, information);
+        if ratio < self.ratio
+            || (ratio == self.ratio && self.probability > 0.0 && row < self.alternative)
+        {
+            (self.alternative, self.probability, self.ratio) = (row, chance, ratio);
+        }
+    }
+
+    /// A gap, of `from` or more, beyond which no action with at most this information can do better.
+    pub(super) fn hopeless_gap(&self, from: f64, most_information: f64) -> f64 {
+        let gaps = std::iter::successors(Some(from), |gap| Some(gap * 1.25)).take(100);
+        gaps.into_iter()
+            .find(|&gap| self.trial(gap, most_information).1 > self.ratio)
+            .unwrap_or(f64::INFINITY)
+    }
+
+    /// The row to play, for a coin that is uniform from 0 to 1.
+    #[inline]
+    pub fn play(&self, coin: f64) -> usize {
+        if coin < self.probability { self.alternative } else { self.leader }
+    }
+}

@@ -1,0 +1,120 @@
+//! The design problem over all actions, by generating variables and constraints.
+//!
+//! Let `M = Σ w·uuᵀ`, `g(v) = vᵀM⁻¹v` and `price(u) = Σ_v λ(v)·(vᵀM⁻¹u / g(v))²`. For any `w` and
+//! `λ ≥ 0`, the optimum lies between `Σ λ / max price` (by Cauchy–Schwarz) and `Σ w · max g`.
+
+use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
+use faer::{Mat, MatRef, Par};
+
+use super::newton;
+use crate::cancel::Cancel;
+use crate::error::{Error, Result};
+use crate::theory::geometry::{columns, greedy_basis};
+
+const MOST_ROUNDS: usize = 200;
+
+/// Feasible weights and multipliers, by action, whose sums are `upper` and `lower`.
+pub(super) struct Solution {
+    pub(super) weights: Vec<(usize, f64)>,
+    pub(super) multipliers: Vec<(usize, f64)>,
+    pub(super) lower: f64,
+    pub(super) upper: f64,
+}
+
+impl Solution {
+    pub(super) fn relative_gap(&self) -> f64 {
+        1.0 - self.lower / self.upper
+    }
+}
+
+/// The lower triangular `L` with `M = L·Lᵀ`, by QR, which does not square the condition number.
+pub(super) struct Whitener(Mat<f64>);
+
+impl Whitener {
+    pub(super) fn new(u: MatRef<f64>, weights: &[f64]) -> Self {
+        let roots: Vec<_> = weights.iter().map(|weight| weight.sqrt()).collect();
+        let rows = Mat::from_fn(u.ncols(), u.nrows(), |y, i| roots[y] * u[(i, y)]);
+        Self(rows.qr().thin_R().transpose().to_owned())
+    }
+
+    /// `L⁻¹·points`.
+    pub(super) fn apply(&self, points: MatRef<f64>) -> Mat<f64> {
+        let mut white = points.to_owned();
+        solve_lower_triangular_in_place(self.0.as_ref(), white.as_mut(), Par::Seq);
+        white
+    }
+}
+
+pub(super) fn squared_norms(points: &Mat<f64>) -> Vec<f64> {
+    (0..points.ncols()).map(|j| points.col_as_slice(j).iter().map(|x| x * x).sum()).collect()
+}
+
+pub(super) fn largest(values: &[f64]) -> f64 {
+    values.iter().copied().fold(0.0, f64::max)
+}
+
+/// Adds to `members` up to `most` of the highest `values` above all of theirs. Returns whether any.
+fn admit(members: &mut Vec<usize>, values: &[f64], most: usize) -> bool {
+    let bar = members.iter().map(|&at| values[at]).fold(0.0, f64::max);
+    let mut above: Vec<_> = (0..values.len()).filter(|&at| values[at] > bar).collect();
+    if above.len() > most {
+        above
+            .select_nth_unstable_by(most, |&a, &b| values[b].total_cmp(&values[a]).then(a.cmp(&b)));
+        above.truncate(most);
+    }
+    members.extend(&above);
+    !above.is_empty()
+}
+
+/// The best certificate found, which is within `tolerance` unless the arithmetic gave out.
+pub(super) fn solve(
+    u: MatRef<f64>,
+    v: MatRef<f64>,
+    tolerance: f64,
+    cancel: &Cancel,
+) -> Result<Solution> {
+    let (batch, mut variables, mut constraints) =
+        ((2 * u.nrows()).max(10), greedy_basis(u), Vec::new());
+    let start = Whitener::new(columns(u, &variables).as_ref(), &vec![1.0; variables.len()]);
+    admit(&mut constraints, &squared_norms(&start.apply(v)), batch);
+    let (mut inner_tolerance, mut best) = (1e-2_f64.max(tolerance / 2.0), None::<Solution>);
+    for _ in 0..MOST_ROUNDS {
+        let (some_u, some_v) = (columns(u, &variables), columns(v, &constraints));
+        let (weights, multipliers) =
+            newton::solve(some_u.as_ref(), some_v.as_ref(), inner_tolerance, cancel)?;
+
+        let whitener = Whitener::new(some_u.as_ref(), &weights);
+        let white_v = whitener.apply(v);
+        let g = squared_norms(&white_v);
+        let pulls = Mat::from_fn(constraints.len(), u.nrows(), |x, i| {
+            multipliers[x].sqrt() * white_v[(i, constraints[x])] / g[constraints[x]]
+        });
+        let prices = squared_norms(&(pulls.qr().thin_R() * whitener.apply(u)));
+        let (most_g, most_price) = (largest(&g), largest(&prices));
+        let solution = Solution {
+            lower: multipliers.iter().sum::<f64>() / most_price,
+            upper: weights.iter().sum::<f64>() * most_g,
+            weights: variables.iter().zip(weights).map(|(&at, w)| (at, w * most_g)).collect(),
+            multipliers: constraints
+                .iter()
+                .zip(multipliers)
+                .map(|(&at, m)| (at, m / most_price))
+                .collect(),
+        };
+        let gap = solution.relative_gap();
+        if gap < best.as_ref().map_or(f64::INFINITY, Solution::relative_gap) {
+            best = Some(solution);
+        }
+        if gap <= tolerance {
+            break;
+        }
+        if admit(&mut variables, &prices, batch) | admit(&mut constraints, &g, batch) {
+            inner_tolerance = inner_tolerance.min(gap / 100.0).max(tolerance / 2.0);
+        } else if inner_tolerance > tolerance / 2.0 {
+            inner_tolerance = tolerance / 2.0;
+        } else {
+            break;
+        }
+    }
+    best.ok_or_else(|| Error::Invalid("actions are too ill conditioned for float64".into()))
+}
