@@ -4,7 +4,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
-.PHONY: demo test lint bench bench-peers dist develop clean
+.PHONY: demo test lint bench bench-peers regret dist develop clean
 
 demo: develop
 	$(BIN)/eluder demo
@@ -25,10 +25,13 @@ lint: develop $(VENV)/.group-lint
 BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/pytest -q --benchmark-quiet
 
 bench: develop $(VENV)/.group-bench
-	$(BENCH) benches --ignore benches/test_peers.py $(ARGS)
+	$(BENCH) benches --ignore benches/test_peers.py --ignore benches/test_regret.py $(ARGS)
 
 bench-peers: develop $(VENV)/.group-peers
 	$(BENCH) benches/test_peers.py $(ARGS)
+
+regret: develop $(VENV)/.group-bench
+	BENCH_THREADS=1024 $(BENCH) benches/test_regret.py $(ARGS)
 
 dist: $(VENV)/.ready
 	$(BIN)/maturin build --release --out dist

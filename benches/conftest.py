@@ -3,13 +3,14 @@
 import os
 
 # Set before NumPy or eluder is imported.
-for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "ELUDER_NUM_THREADS"):
-    os.environ[variable] = "1"
+os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
+os.environ["ELUDER_NUM_THREADS"] = os.environ.get("BENCH_THREADS", "1")
 
 import pytest  # noqa: E402
 
 TIMES = {}
 """Seconds for each unit of work, by job and then by contender."""
+LINES = []
 REGRETS = {}
 """By job and contender, where it was measured."""
 
@@ -27,11 +28,22 @@ def race(benchmark):
     return time
 
 
+@pytest.fixture
+def report():
+    """Return a function that keeps a line for the summary."""
+    return LINES.append
+
+
 def pytest_terminal_summary(terminalreporter):
+    if LINES:
+        terminalreporter.section("regret")
+        terminalreporter.line("\n".join(LINES))
     terminalreporter.section(
         "median time for each round or row, and how many times faster eluder is"
     )
     for job, times in TIMES.items():
+        if list(times) == ["eluder"]:
+            terminalreporter.line(f"{job:<58} eluder {times['eluder'] * 1e6:>11,.3f} µs")
         for rival, time in times.items():
             if rival != "eluder" and "eluder" in times:
                 line = f"{job:<58} eluder {times['eluder'] * 1e6:>11,.3f} µs  {rival:<17}"

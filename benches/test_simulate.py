@@ -40,6 +40,7 @@ SETUP = """
 import sys, numpy as np, eluder
 rows = np.random.default_rng(0).standard_normal((200_000, 128))
 world, policy = eluder.environments.RandomLinear(200, 10), eluder.LinUCB(128)
+example, ids = eluder.environments.end_of_optimism(), {"": eluder.IDS(2, noise_sd=1)}
 bandit, contexts = eluder.PerArm(eluder.LinUCB(32), range(1000)), rows[:, :32].copy()
 bandit.update_batch(np.arange(200_000) % 1000, contexts, rows[:, 0])
 for line in sys.stdin:
@@ -49,6 +50,7 @@ for line in sys.stdin:
 JOBS = {
     "simulate": "eluder.simulate(world, {'': eluder.LinTS(10)}, horizon=20_000, runs=32)",
     "PerArm.select_batch": "bandit.select_batch(contexts[:30_000])",
+    "128 x 1e6 rounds of IDS": "eluder.simulate(example, ids, horizon=10**6, runs=128)",
     "width": "policy.width(rows)",
     "update_batch": "eluder.LinUCB(128).update_batch(rows, rows[:, 0])",
 }
@@ -66,5 +68,6 @@ def test_two_cores(race, job, contender, threads):
             print(JOBS[job], file=child.stdin, flush=True)
             assert child.stdout.readline()
 
-        run()
-        race(f"two cores: {job}", contender, run, repeats=9)
+        print("pass", file=child.stdin, flush=True)
+        child.stdout.readline()
+        race(f"two cores: {job}", contender, run, repeats=1 if "IDS" in job else 9)

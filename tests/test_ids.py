@@ -105,8 +105,8 @@ def plain_asymptotic(model, actions, noise_sd, seen, rate):
 @pytest.mark.parametrize(("count", "dim"), [(4, 2), (70, 9)])
 def test_asymptotic_ids_equals_its_definition(count, dim, rng):
     policy, model = eluder.AsymptoticIDS(dim, noise_sd=0.3, seed=0), reference.Ridge(dim)
-    actions, rate = rng.standard_normal((count, dim)), np.inf
-    means = actions @ rng.standard_normal(dim)
+    actions, rate = reference.unit(rng.standard_normal((count, dim))), np.inf
+    means = actions @ actions[2] * 3
     for seen in range(600):
         expected, rate = plain_asymptotic(model, actions, 0.3, seen, rate)
         mix, row = policy.trade_off(actions), policy.select(actions)

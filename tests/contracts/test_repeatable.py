@@ -8,8 +8,8 @@ import pytest
 
 def play(subject, between=lambda offer: None):
     rng, choices = np.random.default_rng(3), []
-    for _ in range(300):
-        offer = subject.offer(rng)
+    offers = [subject.offer(rng) for _ in range(2)]
+    for offer in offers * 500:
         between(offer)
         choices.append(subject.policy.select(offer))
         subject.learn(offer, choices[-1], subject.row(offer, choices[-1]).sum() + rng.normal())

@@ -3,11 +3,11 @@
 use faer::MatRef;
 
 use super::aligned::{Line, Padded};
-use super::factor::Factor;
+use super::factor::{Factor, ONLY};
 use super::gram::Slab;
 use super::isa::{Isa, Lanes};
 use super::pack::Pack;
-use super::rows::{BATCH, Element, Picks, Rows, typed};
+use super::rows::{BATCH, Element, Picks, Rows, Values, typed};
 use super::tile::{PACKS, Precision, Query};
 
 /// One value for each position of a batch.
@@ -66,6 +66,12 @@ impl Projection {
         self.tile.resize(PACKS * 8 * chunks, Line::default());
         self.projected.resize(BATCH / 8 * chunks, Default::default());
         self.len = picks.len();
+        if let (Values::Double(values), ..=8) = (rows.values, picks.len()) {
+            return dispatch_sized!(isa, rows.dim(), |simd, dim| {
+                let query = Query::exact(factor, &origin[..dim], 0.0, 0.0);
+                self.packs::<_, _, 1>(simd, (values, dim), (picks, 0), &query, inflation);
+            });
+        }
         typed!(rows.values, |values| dispatch!(isa, |simd| {
             let (query, mut first) = (Query::exact(factor, origin, 0.0, 0.0), 0);
             while first < picks.len() {
@@ -132,17 +138,17 @@ impl Projection {
         self.projected.chunks_exact(self.projected.len() / (BATCH / 8)).take(self.len.div_ceil(8))
     }
 
-    /// `deviation·phi(min(gap / deviation, 25))` for each row, or 0 where the deviation is 0.
+    /// `deviation·phi(min(gap / deviation, 25))` for each row, whose finite gaps are picked from `gaps`.
     #[inline]
-    pub fn improvements(&self, isa: Isa, gap: impl Fn(usize) -> f64, out: &mut Column) {
+    pub fn improvements(&self, isa: Isa, gaps: (&[f64], Picks), out: &mut Column) {
         dispatch!(isa, |simd| {
             for pack in 0..self.len.div_ceil(8) {
-                let mut gaps = Line::default();
-                for lane in 0..8 {
-                    gaps.0[lane] = gap((8 * pack + lane).min(self.len - 1));
+                let (mut own, picks) = (Pack::zero(simd), gaps.1.part(8 * pack, 8));
+                for (row, only) in picks.iter().zip(&ONLY) {
+                    own = Pack::splat(simd, gaps.0[row]).mul_add(Pack::load(simd, only), own);
                 }
                 let deviations = Pack::load(simd, &self.deviations.0[pack]);
-                let z = Pack::load(simd, &gaps) / deviations.max(Pack::splat(simd, 1e-250));
+                let z = own / deviations.max(Pack::splat(simd, 1e-250));
                 let z = z.min(Pack::splat(simd, 25.0));
                 let density = (z * z * Pack::splat(simd, -0.5)).exp()
                     * Pack::splat(simd, 0.398_942_280_401_432_7);
@@ -177,24 +183,48 @@ impl Projection {
     /// `fᵀ·A·f` for each row, where `lower` holds a row-major lower triangle of the symmetric `A`.
     pub fn quadratic(&self, isa: Isa, lower: MatRef<f64>, out: &mut Column) {
         dispatch!(isa, |simd| {
-            for (pack, chunks) in self.each_pack().enumerate() {
-                let (f, mut total) = (chunks.as_flattened(), Pack::zero(simd));
-                for i in 0..lower.nrows() {
-                    let row = lower.row(i).try_as_row_major().expect("it is row-major").as_slice();
-                    let (own, mut sums) = (Pack::load(simd, &f[i]), [Pack::zero(simd); 2]);
-                    for j in 0..i {
-                        sums = [
-                            sums[1],
-                            Pack::load(simd, &f[j]).mul_add(Pack::splat(simd, row[j]), sums[0]),
-                        ];
-                    }
-                    let cross = sums[0] + sums[1];
-                    total =
-                        own.mul_add(own.mul_add(Pack::splat(simd, row[i]), cross + cross), total);
-                }
-                out.0[pack] = total.line();
+            let mut first = 0;
+            while first < self.len.div_ceil(8) {
+                first += match self.len - 8 * first {
+                    25.. if is_wide(simd) => self.forms::<_, PACKS>(simd, first, lower, out),
+                    _ => self.forms::<_, 1>(simd, first, lower, out),
+                };
             }
         })
+    }
+
+    /// The quadratic forms of `R` packs from `first` on. Returns `R`.
+    #[inline(always)]
+    fn forms<S: Lanes, const R: usize>(
+        &self,
+        simd: S,
+        first: usize,
+        lower: MatRef<f64>,
+        out: &mut Column,
+    ) -> usize {
+        let (dim, mut f, mut totals) = (lower.nrows(), [&[][..]; R], [Pack::zero(simd); R]);
+        for r in 0..R {
+            f[r] = &self.projected[(first + r) * dim.div_ceil(8)..].as_flattened()[..dim];
+        }
+        for i in 0..dim {
+            let row = &lower.row(i).try_as_row_major().expect("it is row-major").as_slice()[..dim];
+            let mut sums = [Pack::zero(simd); R];
+            for j in 0..i {
+                for r in 0..R {
+                    sums[r] =
+                        Pack::load(simd, &f[r][j]).mul_add(Pack::splat(simd, row[j]), sums[r]);
+                }
+            }
+            for r in 0..R {
+                let own = Pack::load(simd, &f[r][i]);
+                totals[r] = own
+                    .mul_add(own.mul_add(Pack::splat(simd, row[i]), sums[r] + sums[r]), totals[r]);
+            }
+        }
+        for r in 0..R {
+            out.0[first + r] = totals[r].line();
+        }
+        R
     }
 
     /// One row's `f`.
@@ -231,7 +261,8 @@ mod tests {
                 Inflation { even: 2.0, steep: 3.0 },
             );
             let (mut improvements, mut forms) = <(Column, Column)>::default();
-            projection.improvements(isa, |position| position as f64, &mut improvements);
+            let gaps: Vec<_> = (0..64).map(f64::from).collect();
+            projection.improvements(isa, (&gaps, Picks::range(0..picks.len())), &mut improvements);
             let (mut slab, mut gram) = (Slab::default(), Gram::zeros(dim));
             projection.directions(isa, &improvements, dim, &mut slab);
             gram.add(isa, &slab);

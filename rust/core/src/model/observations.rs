@@ -26,6 +26,11 @@ impl<'a> Observations<'a> {
         Ok(Self { rows, rewards, weights })
     }
 
+    /// The number of rows.
+    pub fn count(&self) -> usize {
+        self.rewards.len()
+    }
+
     #[inline]
     pub(super) fn weight(&self, row: usize) -> f64 {
         self.weights.map_or(1.0, |weights| weights[row])

@@ -157,8 +157,9 @@ impl Mixer for AsymptoticIds {
         Ok(mix)
     }
 
-    fn played(&mut self, rows: &Rows, row: usize) {
+    fn played(&mut self, _: u64, single: Option<(&Rows, usize)>) {
         self.exploited.clear();
+        let Some((rows, row)) = single else { return };
         match self.proposal {
             Some(rate) => self.rate = rate,
             None => {
@@ -170,9 +171,12 @@ impl Mixer for AsymptoticIds {
 
     fn discards(&mut self, action: &[f64]) -> bool {
         let discards = action == self.exploited;
-        self.exploited.clear();
         self.discarded += u64::from(discards);
         discards
+    }
+
+    fn fed(&mut self, _: u64) {
+        self.exploited.clear();
     }
 
     fn discarded(&self) -> u64 {

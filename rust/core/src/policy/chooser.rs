@@ -15,7 +15,7 @@ use crate::search::{Actions, Available, Contest, Field, SharedSearch};
 #[derive(Debug)]
 pub(super) enum Chooser {
     Ranks(Arc<dyn Rule>, Box<SharedSearch>),
-    Mixes(Box<dyn Mixer>, Box<Contest>),
+    Mixes(Box<dyn Mixer>, Box<(Contest, SharedSearch)>),
 }
 
 /// A copy starts with no caches.
@@ -34,6 +34,12 @@ impl Chooser {
             Self::Ranks(rule, _) => rule.name(),
             Self::Mixes(mixer, _) => mixer.name(),
         }
+    }
+
+    /// The rule, if it mixes.
+    #[inline]
+    pub(super) fn mixer(&mut self) -> Option<&mut dyn Mixer> {
+        if let Self::Mixes(mixer, _) = self { Some(&mut **mixer) } else { None }
     }
 
     /// The rule and its search, for a `purpose` that needs a ranking.
@@ -62,7 +68,15 @@ impl Chooser {
         }
         let (field, coin) =
             (Field { model, rows: &actions.rows(), available, cancel }, generator.random());
-        Ok(self.mix(&field, Some(coin), &mut [])?.play(coin))
+        let mix = self.mix(&field, Some(coin), &mut [])?;
+        let (row, chance) = mix.play(coin);
+        if let Self::Mixes(mixer, work) = self
+            && let Some(rule) = mixer.stand_in(&field, row, chance)
+        {
+            let ranking = (rule.ranking(model.tally(), generator), generator);
+            return Ok(work.1.top(model, (actions, available, 1), ranking, cancel)?.best());
+        }
+        Ok(row)
     }
 
     /// See [`Mixer::mix`].
@@ -73,10 +87,10 @@ impl Chooser {
         coin: Option<f64>,
         information: &mut [f64],
     ) -> Result<Mix> {
-        let Self::Mixes(mixer, contest) = self else {
+        let Self::Mixes(mixer, work) = self else {
             return Err(Error::Unsupported(format!("{} makes no trade-off", self.name())));
         };
-        contest.begin(field)?;
-        mixer.mix(field, contest, coin, information)
+        work.0.begin(field)?;
+        mixer.mix(field, &mut work.0, coin, information)
     }
 }

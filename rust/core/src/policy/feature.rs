@@ -108,8 +108,8 @@ impl FeaturePolicy {
         let row = on_success(generator, cancel, |generator| {
             chooser.choose(model, (actions, available), generator, cancel)
         })?;
-        if let Chooser::Mixes(mixer, _) = chooser {
-            mixer.played(&actions.rows(), row);
+        if let Some(mixer) = chooser.mixer() {
+            mixer.played(1, Some((&actions.rows(), row)));
         }
         Ok(row)
     }
@@ -183,6 +183,9 @@ impl FeaturePolicy {
                 (chosen.chunks_mut(size * k).enumerate(), nanoseconds * decisions as f64);
             threads::split_with(parts, total, cancel, (chooser, || template.clone()), decide)
         })?;
+        if let Some(mixer) = self.chooser.mixer() {
+            mixer.played(decisions as u64, None);
+        }
         Ok(chosen)
     }
 
@@ -224,8 +227,9 @@ impl FeaturePolicy {
     pub fn update(&mut self, action: (&Rows, usize), reward: f64, weight: f64) -> Result<()> {
         self.model.stage(action, reward, weight)?;
         let mut ignored = weight == 0.0;
-        if let (Chooser::Mixes(mixer, _), false) = (&mut self.chooser, ignored) {
-            ignored = mixer.discards(self.model.staged());
+        if let Some(mixer) = self.chooser.mixer() {
+            ignored = ignored || mixer.discards(self.model.staged());
+            mixer.fed(1);
         }
         if !ignored {
             self.model.learn_staged(reward, weight);
@@ -235,6 +239,10 @@ impl FeaturePolicy {
 
     /// Learns many observations, as if one by one.
     pub fn update_batch(&mut self, data: Observations, cancel: &Cancel) -> Result<()> {
-        self.model.update_batch(data, cancel)
+        self.model.update_batch(data, cancel)?;
+        if let Some(mixer) = self.chooser.mixer() {
+            mixer.fed(data.count() as u64);
+        }
+        Ok(())
     }
 }

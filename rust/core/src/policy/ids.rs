@@ -4,12 +4,13 @@
 //! Its worth is `s·phi(gap / s)`, and the largest worth is the regret expected of the leader. The
 //! information of an action is the first-order drop in all worths after one play of it.
 
-use super::FeaturePolicy;
 use super::mix::{Mix, Mixer};
+use super::{FeaturePolicy, LinTs, Rule};
+use crate::cancel::Cancel;
 use crate::error::Result;
-use crate::kernel::{BATCH, Column, Inflation, Isa, Picks};
+use crate::kernel::{BATCH, Column, Inflation, Isa, Picks, Rows};
 use crate::limits;
-use crate::model::{Prior, Tally};
+use crate::model::{Prior, Quantity, Tally};
 use crate::search::{Contest, Field};
 
 /// A challenger that is provably worth less than this share of the best one is left out.
@@ -20,8 +21,21 @@ const NEGLIGIBLE: f64 = 1e-9;
 pub struct Ids {
     noise_sd: Option<f64>,
     ridge: f64,
+    /// With learnt noise, the rule that takes over while much feedback is outstanding.
+    stand_in: Option<LinTs>,
+    backlog: Backlog,
     rows: Vec<u32>,
     values: Column,
+}
+
+/// How late the feedback is. Decisions alone never change the rule: only an update does.
+#[derive(Clone, Copy, Debug, Default)]
+struct Backlog {
+    /// Decisions that have had no feedback.
+    outstanding: u64,
+    decided_since_feedback: bool,
+    /// The other decisions that were outstanding when feedback last followed a decision.
+    pending: u64,
 }
 
 impl Ids {
@@ -34,7 +48,12 @@ impl Ids {
     ) -> Result<FeaturePolicy> {
         let noise_sd = noise_sd.map(|sd| limits::positive("noise_sd", sd)).transpose()?;
         Ok(FeaturePolicy::mixing(
-            Self { noise_sd, ridge, ..Self::default() },
+            Self {
+                noise_sd,
+                ridge,
+                stand_in: noise_sd.is_none().then(|| LinTs::learning(ridge)),
+                ..Self::default()
+            },
             Prior::ridge(dim, ridge)?,
             seed,
         ))
@@ -58,7 +77,7 @@ impl Ids {
         inflation: Inflation,
     ) -> f64 {
         contest.compare(field, picks, inflation);
-        contest.projection.improvements(Isa::active(), |at| contest.gaps[picks.get(at)], values);
+        contest.projection.improvements(Isa::active(), (&contest.gaps, picks), values);
         values[..picks.len()].iter().fold(0.0, |a, &b| if b > a { b } else { a })
     }
 
@@ -123,7 +142,7 @@ impl Mixer for Ids {
     }
 
     fn duplicate(&self) -> Box<dyn Mixer> {
-        Box::new(Self { noise_sd: self.noise_sd, ridge: self.ridge, ..Self::default() })
+        Box::new(Self { rows: Vec::new(), ..*self })
     }
 
     fn mix(
@@ -167,4 +186,33 @@ impl Mixer for Ids {
         }
         Ok(mix)
     }
+
+    /// A mix ignores the plays that are already under way, and would repeat them. So it gives way
+    /// before any data, and wherever those plays are due to halve the variance of its choice.
+    fn stand_in(&self, field: &Field, row: usize, chance: f64) -> Option<&dyn Rule> {
+        let (rule, model, pending) =
+            (self.stand_in.as_ref()?, field.model, self.backlog.pending as f64);
+        let variance = || {
+            model
+                .evaluate(&field.rows.in_stack(row, 1), Quantity::Width, &Cancel::never())
+                .map_or(0.0, |width| width[0] * width[0])
+        };
+        (model.tally().count() == 0 || (pending > 0.0 && pending * chance * variance() > THRESH))
+            .then_some(rule as &dyn Rule)
+    }
+
+    fn played(&mut self, decisions: u64, _: Option<(&Rows, usize)>) {
+        self.backlog.outstanding += decisions;
+        self.backlog.decided_since_feedback |= decisions > 0;
+    }
+
+    fn fed(&mut self, observations: u64) {
+        let backlog = &mut self.backlog;
+        if std::mem::take(&mut backlog.decided_since_feedback) {
+            backlog.pending = backlog.outstanding - 1;
+        }
+        backlog.outstanding = backlog.outstanding.saturating_sub(observations);
+    }
 }
+
+const THRESH: f64 = 1.0;

@@ -34,7 +34,7 @@ impl Default for LinTsSettings<'_> {
 }
 
 /// Posterior sampling, with a given or a learnt noise level.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct LinTs {
     noise_sd: Option<f64>,
     ridge: f64,
@@ -42,6 +42,11 @@ pub struct LinTs {
 }
 
 impl LinTs {
+    /// The default rule, for a checked ridge.
+    pub(super) fn learning(ridge: f64) -> Self {
+        Self { noise_sd: None, ridge, inflation: 1.0 }
+    }
+
     /// An untrained policy.
     pub fn policy(dim: usize, settings: LinTsSettings, seed: u64) -> Result<FeaturePolicy> {
         let LinTsSettings { noise_sd, ridge, inflation, prior_mean, prior_cov } = settings;

@@ -3,6 +3,7 @@
 
 use std::fmt::Debug;
 
+use super::Rule;
 use crate::error::Result;
 use crate::kernel::Rows;
 use crate::search::{Contest, Field};
@@ -27,8 +28,16 @@ pub trait Mixer: Debug + Send + Sync {
         information: &mut [f64],
     ) -> Result<Mix>;
 
-    /// Notes that the last mix was played.
-    fn played(&mut self, _rows: &Rows, _row: usize) {}
+    /// A rule to decide by instead, given that the mix came down on this row with this chance.
+    fn stand_in(&self, _field: &Field, _row: usize, _chance: f64) -> Option<&dyn Rule> {
+        None
+    }
+
+    /// Notes some decisions. For a single one, that is the last mix, and it chose this row.
+    fn played(&mut self, decisions: u64, single: Option<(&Rows, usize)>);
+
+    /// Notes that some observations have come in.
+    fn fed(&mut self, _observations: u64) {}
 
     /// Whether to ignore an observation of this action, which has been checked.
     fn discards(&mut self, _action: &[f64]) -> bool {
@@ -115,9 +124,13 @@ impl Mix {
             .unwrap_or(f64::INFINITY)
     }
 
-    /// The row to play, for a coin that is uniform from 0 to 1.
+    /// The row to play, for a coin that is uniform from 0 to 1; and its chance, or 1 for the leader.
     #[inline]
-    pub fn play(&self, coin: f64) -> usize {
-        if coin < self.probability { self.alternative } else { self.leader }
+    pub fn play(&self, coin: f64) -> (usize, f64) {
+        if coin < self.probability {
+            (self.alternative, self.probability)
+        } else {
+            (self.leader, 1.0)
+        }
     }
 }
