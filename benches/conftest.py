@@ -6,7 +6,7 @@ import os
 os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
 os.environ["ELUDER_NUM_THREADS"] = os.environ.get("BENCH_THREADS", "1")
 
-import pytest  # noqa: E402
+import pytest
 
 TIMES = {}
 """Seconds for each unit of work, by job and then by contender."""

@@ -2,10 +2,9 @@
 
 from itertools import cycle
 
+import eluder
 import pytest
 from problems import features, noise, play_features
-
-import eluder
 
 
 @pytest.mark.parametrize("contender", ["eluder", "LinUCB"])

@@ -5,12 +5,11 @@ These measure decisions and not time, so they are seeded and they assert. Run wi
 
 from collections import deque
 
+import eluder
 import numpy as np
 import pytest
+from eluder.environments import Bernoulli, Contextual, Linear, RandomLinear, end_of_optimism
 from problems import unit
-
-import eluder
-from eluder.environments import Contextual, Linear, RandomLinear, end_of_optimism
 
 E1, E2, NEAR = [1, 0], [0, 1], [0.99, 0.02]
 TWO = Contextual(
@@ -153,3 +152,24 @@ def test_stress(name, report):
     report(f"| {name} | {runs} | {cells} | {figures[1][0] / figures[0][0]:.2f} |")
     if told is None:
         assert figures[1][0] <= 1.5 * figures[0][0]
+
+
+LONG = {
+    "example": end_of_optimism(),
+    "orthogonal": Linear(np.eye(10), np.linspace(0.1, 1, 10)),
+    "orthogonal, clicks": Bernoulli(np.linspace(0.01, 0.1, 10), np.eye(10)),
+    "sphere": RandomLinear(50, 5),
+}
+
+
+@pytest.mark.parametrize("name", LONG)
+def test_defaults_over_a_million_rounds(name, report):
+    """Runs that look stuck after 10,000 rounds must recover."""
+    policies = {rule.__name__: rule(LONG[name].dim) for rule in (eluder.LinTS, eluder.IDS)}
+    result = eluder.simulate(LONG[name], policies, horizon=10**6, runs=128, steps=[900_000])
+    cells = [
+        f"{regret[:, 1].mean():,.0f} | {regret[:, 1].max():,.0f} | {np.diff(regret).max() / 1e5:.4f}"
+        for regret in result.regret.values()
+    ]
+    report(f"| {name} | {' | '.join(cells)} |")
+    assert result.summary()["IDS"].mean <= 1.5 * result.summary()["LinTS"].mean

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference import unit
-from subjects import ELLIPSOID, RULES
+from subjects import ELLIPSOID, MIXERS, RULES
 
 every_rule = pytest.mark.parametrize("rule", [*RULES, ELLIPSOID], ids=lambda rule: rule.name)
 
@@ -101,6 +101,15 @@ def test_the_pruned_search_equals_the_plain_scan(rule, kind, seed, shape, events
         pair.play(25)
         pair.undergo(event)
     pair.play(5)
+
+
+@pytest.mark.parametrize("rule", MIXERS, ids=lambda rule: rule.name)
+@pytest.mark.parametrize("kind", ["sphere", "duplicates", "sparse", "wild norms"])
+@pytest.mark.parametrize("shape", [(3, 2), (19, 5), (150, 11)])
+def test_mixes_are_the_same_on_an_action_set(rule, kind, shape, rng):
+    pair = Pair(rule, [KINDS[kind](rng, rng.standard_normal(shape))], rng)
+    pair.play(3000)
+    assert np.array_equal(pair.pruned.theta, pair.plain.theta)
 
 
 @every_rule

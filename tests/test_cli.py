@@ -30,3 +30,11 @@ def test_a_mistake_gives_one_line(tmp_path):
     for arguments in (["--runs", "0"], ["--runs", "1", "--plot", "missing/demo.png"]):
         done = eluder("demo", *arguments, cwd=tmp_path)
         assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
+
+
+def test_the_end_of_optimism_demo(tmp_path):
+    done = eluder("demo", "end-of-optimism", "--runs", "8", "--plot", "story.png", cwd=tmp_path)
+    regret = {row[0]: float(row[1]) for row in map(str.split, done.stdout.splitlines()[5:8])}
+    assert regret["IDS"] < regret["LinTS"] < regret["OFUL"]
+    assert "c = 8 " in done.stdout
+    assert imread(tmp_path / "story.png").std() > 0

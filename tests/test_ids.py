@@ -1,12 +1,11 @@
 import copy
 
+import eluder
 import numpy as np
 import pytest
 import reference
-from scipy.stats import norm
-
-import eluder
 from eluder.environments import end_of_optimism
+from scipy.stats import norm
 
 EXAMPLE = np.array([[1, 0], [0, 1], [0.99, 0.02]])
 SPACE = np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1], [0.9, 0.3, 0], [0.9, 0, 0.3], [0.5, 0.5, 0.5]])
@@ -165,3 +164,18 @@ def test_regret_on_the_example_matches_an_independent_prototype(eps, variance, m
         assert abs(summary[name].mean - mean) <= 4 * np.hypot(error, summary[name].half_width / 2)
     assert summary["IDS"].mean <= most[0] * summary["LinTS"].mean
     assert summary["IDS"].mean <= most[1] * summary["OFUL"].mean
+
+
+def test_with_learnt_noise_it_diversifies_while_feedback_is_late(rng):
+    actions = reference.unit(rng.standard_normal((50, 5)))
+
+    def variety(policy, batch):
+        """Return the distinct actions in 200 decisions, after 100 with feedback in batches."""
+        for _ in range(100 // batch):
+            rows = actions[[policy.select(actions) for _ in range(batch)]]
+            policy.update_batch(rows, rows[:, 0] + rng.standard_normal(batch))
+        return len({policy.select(actions) for _ in range(200)})
+
+    assert variety(eluder.IDS(5, seed=0), 1) <= 2
+    assert variety(eluder.IDS(5, seed=0), 100) > 2
+    assert variety(eluder.IDS(5, seed=0, noise_sd=1), 100) <= 2

@@ -1,12 +1,11 @@
 """What is particular to each index policy."""
 
+import eluder
 import numpy as np
 import pytest
+from eluder.environments import Bernoulli, Contextual, end_of_optimism
 from scipy import integrate, optimize, stats
 from scipy.special import rel_entr
-
-import eluder
-from eluder.environments import Bernoulli, Contextual, end_of_optimism
 
 
 def ucb_index(mean, plays, time):

@@ -3,10 +3,9 @@ import itertools
 import cvxpy
 import numpy as np
 import pytest
+from eluder import theory
 from reference import unit
 from scipy.linalg import null_space, orth
-
-from eluder import theory
 
 INF = np.inf
 F2 = [[1, 0, 0], [0, 1, 0], [0, 0, 1], [0.9, 0.3, 0], [0.9, 0, 0.3], [0.5, 0.5, 0.5]]

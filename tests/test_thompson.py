@@ -93,8 +93,9 @@ def test_per_arm_sample_draws_each_arms_posterior():
 
 @pytest.mark.parametrize("noise_sd", [0.1, 0.01, 0.0])
 @pytest.mark.parametrize("means", [np.linspace(0.1, 1, 10), np.linspace(-1, 0, 10), np.eye(10)[9]])
-def test_the_default_never_sticks_when_the_noise_is_low(means, noise_sd):
-    environment, policies = Linear(np.eye(10), means, noise_sd), {"TS": eluder.LinTS(10)}
+@pytest.mark.parametrize("rule", [eluder.LinTS, eluder.IDS])
+def test_the_default_never_sticks_when_the_noise_is_low(rule, means, noise_sd):
+    environment, policies = Linear(np.eye(10), means, noise_sd), {"TS": rule(10)}
     result = eluder.simulate(environment, policies, horizon=20_000, runs=200, steps=[10_000])
     late = np.diff(result.regret["TS"])[:, 0] / 10_000
     assert late.max() < 0.05, "a run on the second-best action would lose at least 0.1 a round"
@@ -117,12 +118,12 @@ def decisions(policy, convert):
 
 
 @pytest.mark.parametrize("scale", [1e-30, 0.001, 100, 1e30])
-@pytest.mark.parametrize("per_arm", [False, True])
-def test_decisions_survive_a_change_of_units(scale, per_arm):
+@pytest.mark.parametrize(
+    ("rule", "per_arm"), [(eluder.LinTS, False), (eluder.LinTS, True), (eluder.IDS, False)]
+)
+def test_decisions_survive_a_change_of_units(scale, rule, per_arm):
     def make():
-        return (
-            eluder.PerArm(eluder.LinTS(4, seed=0), range(8)) if per_arm else eluder.LinTS(4, seed=0)
-        )
+        return eluder.PerArm(rule(4, seed=0), range(8)) if per_arm else rule(4, seed=0)
 
     assert decisions(make(), lambda reward: reward * scale) == decisions(make(), float)
 

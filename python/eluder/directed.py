@@ -41,6 +41,10 @@ class IDS(_Directed):
     construction, and it has no regret proof. It needs no horizon, and the actions may change from
     round to round. A decision costs O(K·d²), on an `ActionSet` too.
 
+    A mix of two actions repeats itself until it learns. So with learnt noise, a decision is made by
+    Thompson sampling instead if there are no data yet, or if the feedback has been so late that the
+    plays under way would halve the variance of the mix's choice. `trade_off` shows only the mix.
+
     Args:
         dim: The number of features.
         noise_sd: The standard deviation of the noise, or None to learn it. Decisions then do not

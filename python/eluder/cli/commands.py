@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from pathlib import Path
 from typing import Annotated
 
@@ -28,13 +29,22 @@ def options(
     """Fast, exact bandits whose actions share structure."""
 
 
-@app.command(epilog="Example: eluder demo --runs 50 --plot digits.png")
+class Demo(enum.StrEnum):
+    """The demos, each named as its function in `eluder.cli.demos`."""
+
+    digits = "digits"
+    end_of_optimism = "end-of-optimism"
+
+
+@app.command(epilog="Example: eluder demo end-of-optimism --runs 50 --plot story.png")
 def demo(
+    name: Annotated[Demo, typer.Argument(help="Which comparison to run.")] = Demo.digits,
     plot: Annotated[Path, typer.Option(help="Where to write the figure.")] = Path("demo.png"),
-    runs: Annotated[int, typer.Option(help="Independent runs of each policy.")] = 32,
+    runs: Annotated[int, typer.Option(help="Independent runs of each policy.")] = 64,
     seed: Annotated[int, typer.Option(help="Fixes every run.")] = 0,
 ) -> None:
-    """Compare the policies on scikit-learn's handwritten digits."""
+    """Compare policies, print a table and write a figure."""
     with needs_extra("demo", "The demo"):
         from eluder.cli import demos
-    demos.digits(plot, runs, seed)
+    getattr(demos, name.name)(runs, seed).savefig(plot, dpi=130)
+    print(f"\nWrote {plot}")

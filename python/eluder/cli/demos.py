@@ -1,16 +1,19 @@
-"""Short comparisons that print a table and write a figure."""
+"""Short comparisons that print a table and return a figure."""
 
 from __future__ import annotations
 
-from pathlib import Path
+from typing import Any
 
+import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 from sklearn.datasets import load_digits
 
 import eluder
 
 
-def digits(plot: Path, runs: int, seed: int) -> None:
+def digits(runs: int, seed: int) -> Figure:
     """Guess each image's digit, learning only whether the guess was right."""
     pixels, labels = load_digits(return_X_y=True)
     environment = eluder.environments.Classification(pixels / 16, labels)
@@ -32,5 +35,55 @@ def digits(plot: Path, runs: int, seed: int) -> None:
     figure = Figure(figsize=(7, 4.2), layout="constrained")
     axes = result.plot(figure.add_subplot())
     axes.set(title="Handwritten digits as a bandit", xlabel="images seen", ylabel="mistakes")
-    figure.savefig(plot, dpi=150)
-    print(f"\nWrote {plot}")
+    return figure
+
+
+def end_of_optimism(runs: int, seed: int) -> Figure:
+    """Show optimism paying dearly for never playing a bad but informative action."""
+    eps, horizon = 0.01, 10**6
+    environment = eluder.environments.end_of_optimism(eps)
+    constant = eluder.theory.lower_bound(environment.actions, [1, 0]).constant
+    rules = eluder.OFUL, eluder.LinTS, eluder.IDS
+    policies = {rule.__name__: rule(2, noise_sd=1.0) for rule in rules}
+    result = eluder.simulate(environment, policies, horizon=horizon, runs=runs, seed=seed)
+
+    names = ["best", "informative", "near-best"]
+    print("Three actions: the best (1, 0), an informative (0, 1) that loses 1, and a near-best")
+    print(f"({1 - eps}, {2 * eps}) that loses {eps}. Noise 1, {horizon:,} rounds, {runs} runs.")
+    print(f"In the limit, regret need grow by only c = {constant:.0f} for each unit of ln n.\n")
+    print(f"{'policy':<7}{'regret':>8}{'± 95%':>7}{'last slope':>12}", *(f"{n:>12}" for n in names))
+    decade = list(result.steps).index(horizon // 10)
+    for name, regret in result.regret.items():
+        standing, slope = (
+            result.summary()[name],
+            (regret[:, -1] - regret[:, decade]).mean() / np.log(10),
+        )
+        plays = (f"{count:>12,.0f}" for count in result.plays[name].mean(axis=0))
+        print(f"{name:<7}{standing.mean:>8.0f}{standing.half_width:>7.0f}{slope:>12.1f}", *plays)
+
+    figure = Figure(figsize=(11, 3.8), layout="constrained")
+    left, middle, right = figure.subplots(1, 3, width_ratios=[1, 1.6, 1.2])
+    _draw_actions(left, environment.actions, names)
+    result.plot(middle, log_x=True).set(title="Regret", xlim=(100, horizon), xlabel="round n")
+    # A slope, not a floor: it is drawn through the end of the best curve, and just beside it.
+    tail = np.array([horizon / 30, horizon])
+    level = result.summary()["IDS"].mean + constant * np.log(tail / horizon)
+    middle.plot(tail, level - 0.04 * middle.get_ylim()[1], "k--", lw=1)
+    middle.set_ylim(bottom=-0.1 * middle.get_ylim()[1])
+    middle.text(
+        0.56, 0.045, f"limiting slope c = {constant:.0f}", transform=middle.transAxes, ha="right"
+    )
+    for at, (name, plays) in enumerate(result.plays.items()):
+        bars = right.bar(np.arange(3) + 0.27 * (at - 1), plays.mean(axis=0), 0.27, label=name)
+        right.bar_label(bars, ["", *(f"{n:,.0f}" for n in plays.mean(axis=0)[1:])], fontsize=7)
+    right.set(title="Mean plays of each action", yscale="log", xticks=range(3), xticklabels=names)
+    return figure
+
+
+def _draw_actions(axes: Axes, actions: NDArray[Any], names: list[str]) -> None:
+    places = [(0.62, -0.14), (0.06, 0.96), (0.4, 0.1)]
+    for action, name, place, colour in zip(actions, names, places, ["k", "C4", "C3"], strict=True):
+        arrow = {"arrowstyle": "-|>", "color": colour, "shrinkA": 0, "shrinkB": 0}
+        axes.annotate("", tuple(action), (0, 0), arrowprops=arrow)
+        axes.text(*place, f"{name}: gap {1 - action[0]:g}", color=colour, fontsize=9)
+    axes.set(title="Actions, with theta = (1, 0)", xlim=(-0.1, 1.2), ylim=(-0.2, 1.1), aspect=1)

@@ -7,7 +7,7 @@ use super::factor::{Factor, ONLY};
 use super::gram::Slab;
 use super::isa::{Isa, Lanes};
 use super::pack::Pack;
-use super::rows::{BATCH, Element, Picks, Rows, Values, typed};
+use super::rows::{BATCH, Element, Picks, Rows, typed};
 use super::tile::{PACKS, Precision, Query};
 
 /// One value for each position of a batch.
@@ -52,6 +52,31 @@ pub struct Inflation {
     pub steep: f64,
 }
 
+impl Inflation {
+    /// For vectors with these variances and squared lengths.
+    #[inline(always)]
+    pub(super) fn deviations<S: Lanes>(
+        self,
+        simd: S,
+        variances: Pack<S>,
+        squares: Pack<S>,
+    ) -> Pack<S> {
+        let (even, steep) = (Pack::splat(simd, self.even), Pack::splat(simd, self.steep));
+        (variances
+            * if self.steep > 0.0 { (variances / squares).mul_add(steep, even) } else { even })
+        .sqrt()
+    }
+}
+
+/// `deviation·phi(min(gap / deviation, 25))`.
+#[inline(always)]
+pub(super) fn improvement<S: Lanes>(simd: S, gaps: Pack<S>, deviations: Pack<S>) -> Pack<S> {
+    let z = (gaps / deviations.max(Pack::splat(simd, 1e-250))).min(Pack::splat(simd, 25.0));
+    (z * z * Pack::splat(simd, -0.5)).exp()
+        * Pack::splat(simd, 0.398_942_280_401_432_7)
+        * deviations
+}
+
 impl Projection {
     /// Projects 1 to 64 checked rows.
     #[inline]
@@ -66,12 +91,6 @@ impl Projection {
         self.tile.resize(PACKS * 8 * chunks, Line::default());
         self.projected.resize(BATCH / 8 * chunks, Default::default());
         self.len = picks.len();
-        if let (Values::Double(values), ..=8) = (rows.values, picks.len()) {
-            return dispatch_sized!(isa, rows.dim(), |simd, dim| {
-                let query = Query::exact(factor, &origin[..dim], 0.0, 0.0);
-                self.packs::<_, _, 1>(simd, (values, dim), (picks, 0), &query, inflation);
-            });
-        }
         typed!(rows.values, |values| dispatch!(isa, |simd| {
             let (query, mut first) = (Query::exact(factor, origin, 0.0, 0.0), 0);
             while first < picks.len() {
@@ -120,15 +139,9 @@ impl Projection {
             |j, r, f: Pack<S>| out[8 * chunks * r + j] = f.line(),
         );
         for r in 0..R {
-            let (even, steep) =
-                (Pack::splat(simd, inflation.even), Pack::splat(simd, inflation.steep));
-            let scale = if inflation.steep > 0.0 {
-                (variances[r] / squares[r]).mul_add(steep, even)
-            } else {
-                even
-            };
             self.variances.0[first / 8 + r] = variances[r].line();
-            self.deviations.0[first / 8 + r] = (variances[r] * scale).sqrt().line();
+            self.deviations.0[first / 8 + r] =
+                inflation.deviations(simd, variances[r], squares[r]).line();
         }
         8 * R
     }
@@ -148,11 +161,7 @@ impl Projection {
                     own = Pack::splat(simd, gaps.0[row]).mul_add(Pack::load(simd, only), own);
                 }
                 let deviations = Pack::load(simd, &self.deviations.0[pack]);
-                let z = own / deviations.max(Pack::splat(simd, 1e-250));
-                let z = z.min(Pack::splat(simd, 25.0));
-                let density = (z * z * Pack::splat(simd, -0.5)).exp()
-                    * Pack::splat(simd, 0.398_942_280_401_432_7);
-                out.0[pack] = (deviations * density).line();
+                out.0[pack] = improvement(simd, own, deviations).line();
             }
         })
     }

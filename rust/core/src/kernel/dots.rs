@@ -3,7 +3,7 @@
 use super::aligned::Padded;
 use super::isa::{Isa, Lanes};
 use super::pack::Pack;
-use super::rows::{Batch, Element, Picks, Rows, SAFE_SQUARES, Values, each_chunk, typed};
+use super::rows::{Batch, Element, Picks, Rows, SAFE_SQUARES, each_chunk, typed};
 
 /// Scores 1 to 64 rows by `x·theta`. This defines the exact value of a linear score.
 #[inline]
@@ -33,16 +33,6 @@ fn run<const NORM: bool>(
     floor: f64,
     out: &mut Batch,
 ) {
-    if let (Values::Double(values), ..=6) = (rows.values, rows.dim()) {
-        return dispatch_sized!(isa, rows.dim(), |simd, dim| pass::<_, _, NORM>(
-            simd,
-            (values, dim),
-            picks,
-            query,
-            floor,
-            out
-        ));
-    }
     typed!(rows.values, |values| dispatch!(isa, |simd| {
         pass::<_, _, NORM>(simd, (values, rows.dim()), picks, query, floor, out)
     }))

@@ -4,6 +4,7 @@
 //! they are the very same numbers.
 
 use super::aligned::{Line, Padded};
+use super::contrast::{Inflation, improvement};
 use super::factor::Factor;
 use super::isa::{Isa, Lanes};
 use super::pack::Pack;
@@ -25,6 +26,8 @@ pub struct Recollection {
     winner: usize,
     /// Upper bounds on the widths, which must not have grown since.
     widths: Vec<Line>,
+    /// Workspace for one pack.
+    contrasts: Vec<[[Line; 1]; 8]>,
 }
 
 impl Turned {
@@ -55,20 +58,65 @@ impl Turned {
     #[inline]
     pub fn best_linear(&self, isa: Isa, theta: &Padded, memory: &mut Recollection) -> usize {
         dispatch_sized!(isa, theta.len(), |simd, dim| {
-            let theta = &theta[..dim];
-            let mut race = Race::start(
-                simd,
-                self.len,
-                memory.winner,
-                self.dots(simd, memory.winner / 8, theta),
-            );
-            for pack in 0..self.packs {
-                if pack != memory.winner / 8 {
-                    race.enter(pack, self.dots(simd, pack, theta));
-                }
+            self.race_linear(simd, &theta[..dim], memory).leader
+        })
+    }
+
+    #[inline(always)]
+    fn race_linear<S: Lanes>(&self, simd: S, theta: &[f64], memory: &mut Recollection) -> Race<S> {
+        let mut race =
+            Race::start(simd, self.len, memory.winner, self.dots(simd, memory.winner / 8, theta));
+        for pack in 0..self.packs {
+            if pack != memory.winner / 8 {
+                race.enter(pack, self.dots(simd, pack, theta));
             }
-            memory.winner = race.leader;
-            race.leader
+        }
+        memory.winner = race.leader;
+        race
+    }
+
+    /// The first row with the highest mean, if every other row's gap times `coin` is above every
+    /// row's [improvement](super::Projection::improvements) on it.
+    #[inline]
+    pub fn unrivalled(
+        &self,
+        isa: Isa,
+        (factor, theta): (&Factor, &Padded),
+        (inflation, coin): (Inflation, f64),
+        memory: &mut Recollection,
+    ) -> Option<usize> {
+        memory.contrasts.resize(theta.lines().len(), Default::default());
+        dispatch_sized!(isa, theta.len(), |simd, dim| {
+            let (theta, zero) = (&theta[..dim], Pack::zero(simd));
+            let (race, query) =
+                (self.race_linear(simd, theta, memory), Query::exact(factor, theta, 0.0, 0.0));
+            let (origin, contrasts) = (
+                self.pack(race.leader / 8, dim).as_flattened(),
+                &mut memory.contrasts[..dim.div_ceil(8)],
+            );
+            let (mut most, mut nearest) = (zero, Pack::splat(simd, f64::INFINITY));
+            for pack in 0..self.packs {
+                let (x, mut squares) =
+                    (self.pack(pack, dim).as_flattened(), Pack::splat(simd, 1e-300));
+                for i in 0..dim {
+                    let contrast = Pack::load(simd, &x[i][0])
+                        - Pack::splat(simd, origin[i][0].0[race.leader % 8]);
+                    (contrasts[i / 8][i % 8], squares) =
+                        ([contrast.line()], contrast.mul_add(contrast, squares));
+                }
+                let [variances] = query.variances(simd, contrasts, &[]);
+                let (gaps, deviations) = (
+                    race.best - self.dots(simd, pack, theta),
+                    inflation.deviations(simd, variances, squares),
+                );
+                most = most.max(improvement(simd, gaps, deviations));
+                // The leader and its copies have no length, which takes them out of the minimum.
+                let copies =
+                    (Pack::splat(simd, 2e-300) - squares).max(zero) * Pack::splat(simd, 1e300);
+                nearest = nearest.min(copies.mul_add(Pack::splat(simd, 1e300), gaps));
+            }
+            let bar = Pack::splat(simd, most.highest() * (1.0 + 1e-9));
+            ((nearest * Pack::splat(simd, coin)).not_below(bar) == 0xff).then_some(race.leader)
         })
     }
 

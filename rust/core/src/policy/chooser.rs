@@ -68,8 +68,16 @@ impl Chooser {
         }
         let (field, coin) =
             (Field { model, rows: &actions.rows(), available, cancel }, generator.random());
-        let mix = self.mix(&field, Some(coin), &mut [])?;
-        let (row, chance) = mix.play(coin);
+        let leader = match (&mut *self, available) {
+            (Self::Mixes(mixer, work), Available::All) => {
+                mixer.shortcut(model, (&mut work.1, actions), coin)
+            }
+            _ => None,
+        };
+        let (row, chance) = match leader {
+            Some(row) => (row, 1.0),
+            None => self.mix(&field, Some(coin), &mut [])?.play(coin),
+        };
         if let Self::Mixes(mixer, work) = self
             && let Some(rule) = mixer.stand_in(&field, row, chance)
         {

@@ -10,8 +10,8 @@ use crate::cancel::Cancel;
 use crate::error::Result;
 use crate::kernel::{BATCH, Column, Inflation, Isa, Picks, Rows};
 use crate::limits;
-use crate::model::{Prior, Quantity, Tally};
-use crate::search::{Contest, Field};
+use crate::model::{Prior, Quantity, SharedModel, Tally};
+use crate::search::{Actions, Contest, Field, SharedSearch};
 
 /// A challenger that is provably worth less than this share of the best one is left out.
 const NEGLIGIBLE: f64 = 1e-9;
@@ -81,13 +81,19 @@ impl Ids {
         values[..picks.len()].iter().fold(0.0, |a, &b| if b > a { b } else { a })
     }
 
-    /// Lists the challengers that could matter. Returns a bound on any action's deviation.
-    fn shortlist(&mut self, field: &Field, contest: &mut Contest, inflation: Inflation) -> f64 {
+    /// Lists the challengers that could matter. Returns bounds on any width over its length, and on any width.
+    fn shortlist(
+        &mut self,
+        field: &Field,
+        contest: &mut Contest,
+        inflation: Inflation,
+    ) -> (f64, f64) {
         if field.rows.len() <= BATCH {
             contest.list(&mut self.rows, |_, _| true);
-            return f64::INFINITY;
+            return (f64::INFINITY, f64::INFINITY);
         }
-        let (slope, own) = (contest.slope(field, inflation), contest.norms[contest.leader]);
+        let (reach, own) = (contest.reach(field), contest.norms[contest.leader]);
+        let slope = reach * (inflation.even + inflation.steep * reach.min(1e150).powi(2)).sqrt();
         let (mut longest, mut nearest) = (0.0, (f64::INFINITY, contest.leader));
         for (row, (&gap, &norm)) in contest.gaps.iter().zip(&contest.norms).enumerate() {
             longest = if norm > longest { norm } else { longest };
@@ -103,9 +109,9 @@ impl Ids {
         );
         // Beyond this many of its largest possible deviations, a challenger's worth is negligible.
         let z = (2.0 * (0.4 * slope * (longest + own) / (NEGLIGIBLE * worth)).ln()).sqrt();
-        let reach = if z < 25.0 { z * slope } else { f64::INFINITY };
-        contest.list(&mut self.rows, |gap, norm| gap <= reach * (norm + own));
-        slope * longest
+        let cutoff = if z < 25.0 { z * slope } else { f64::INFINITY };
+        contest.list(&mut self.rows, |gap, norm| gap <= cutoff * (norm + own));
+        (reach, reach * longest)
     }
 
     /// Weighs the listed rows as alternatives.
@@ -121,8 +127,9 @@ impl Ids {
             contest.project(field, picks, inflation);
             contest.alignments(&mut self.values);
             for (at, row) in picks.iter().enumerate() {
-                let information =
-                    self.values[at] * explained(contest.projection.deviations[at], inflation);
+                let information = self.values[at]
+                    * explained(contest.projection.variances[at])
+                    * excess(contest, at, inflation);
                 mix.weigh(row, contest.gaps[row], information, out);
             }
         }
@@ -130,10 +137,25 @@ impl Ids {
     }
 }
 
+/// By what factor a projected row's variance exceeds what the noise alone gives it.
+///
+/// With learnt noise the covariance is `even·V⁻¹ + steep·V⁻²`. Taking an action to be an
+/// eigenvector of `V`, its covariance with anything is larger by its own such factor.
+#[inline]
+fn excess(contest: &Contest, at: usize, inflation: Inflation) -> f64 {
+    let (deviation, variance) =
+        (contest.projection.deviations[at], contest.projection.variances[at]);
+    if inflation.steep > 0.0 && deviation > 0.0 {
+        (deviation * deviation / (variance * inflation.even)).max(1.0)
+    } else {
+        1.0
+    }
+}
+
 /// The share of an action's variance that one play of it removes.
 #[inline]
-fn explained(deviation: f64, inflation: Inflation) -> f64 {
-    1.0 / (1.0 + inflation.even / (deviation * deviation))
+fn explained(variance: f64) -> f64 {
+    1.0 / (1.0 + 1.0 / variance)
 }
 
 impl Mixer for Ids {
@@ -153,7 +175,7 @@ impl Mixer for Ids {
         information: &mut [f64],
     ) -> Result<Mix> {
         let (leader, inflation) = (contest.leader, self.inflation(field.model.tally()));
-        let widest = self.shortlist(field, contest, inflation);
+        let (reach, widest) = self.shortlist(field, contest, inflation);
         let (mut regret, batches) = (0.0_f64, self.rows.len().div_ceil(BATCH));
         // An action's chance is at most regret / gap, so only gaps below this can be played.
         let playable = |regret: f64| coin.map_or(f64::INFINITY, |coin| regret / coin);
@@ -170,9 +192,14 @@ impl Mixer for Ids {
                 contest.clear_sum();
             }
             field.cancel.check()?;
+            if inflation.steep > 0.0 {
+                (0..picks.len()).for_each(|at| self.values[at] /= excess(contest, at, inflation));
+            }
             contest.add_directions(&self.values);
         }
-        let most_information = contest.finish_sum(field) * explained(widest, inflation);
+        let most_information = contest.finish_sum(field)
+            * explained(widest * widest)
+            * (1.0 + inflation.steep / inflation.even * reach.min(1e100).powi(2));
 
         let (bar, mut mix) = (playable(regret), Mix::of_leader(leader, regret, 0.0));
         contest.list(&mut self.rows, |gap, _| gap < bar);
@@ -187,6 +214,15 @@ impl Mixer for Ids {
         Ok(mix)
     }
 
+    fn shortcut(
+        &self,
+        model: &SharedModel,
+        (search, actions): (&mut SharedSearch, &Actions),
+        coin: f64,
+    ) -> Option<usize> {
+        search.unrivalled(model, actions, (self.inflation(model.tally()), coin))
+    }
+
     /// A mix ignores the plays that are already under way, and would repeat them. So it gives way
     /// before any data, and wherever those plays are due to halve the variance of its choice.
     fn stand_in(&self, field: &Field, row: usize, chance: f64) -> Option<&dyn Rule> {
@@ -197,7 +233,7 @@ impl Mixer for Ids {
                 .evaluate(&field.rows.in_stack(row, 1), Quantity::Width, &Cancel::never())
                 .map_or(0.0, |width| width[0] * width[0])
         };
-        (model.tally().count() == 0 || (pending > 0.0 && pending * chance * variance() > THRESH))
+        (model.tally().count() == 0 || (pending > 0.0 && pending * chance * variance() > 1.0))
             .then_some(rule as &dyn Rule)
     }
 
@@ -214,5 +250,3 @@ impl Mixer for Ids {
         backlog.outstanding = backlog.outstanding.saturating_sub(observations);
     }
 }
-
-const THRESH: f64 = 1.0;

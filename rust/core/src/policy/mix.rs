@@ -6,7 +6,8 @@ use std::fmt::Debug;
 use super::Rule;
 use crate::error::Result;
 use crate::kernel::Rows;
-use crate::search::{Contest, Field};
+use crate::model::SharedModel;
+use crate::search::{Actions, Contest, Field, SharedSearch};
 
 /// A rule that plays a mix of two actions, and ranks nothing.
 pub trait Mixer: Debug + Send + Sync {
@@ -27,6 +28,16 @@ pub trait Mixer: Debug + Send + Sync {
         coin: Option<f64>,
         information: &mut [f64],
     ) -> Result<Mix>;
+
+    /// The leader, if it is plain without a contest that this coin plays it.
+    fn shortcut(
+        &self,
+        _model: &SharedModel,
+        _search: (&mut SharedSearch, &Actions),
+        _coin: f64,
+    ) -> Option<usize> {
+        None
+    }
 
     /// A rule to decide by instead, given that the mix came down on this row with this chance.
     fn stand_in(&self, _field: &Field, _row: usize, _chance: f64) -> Option<&dyn Rule> {

@@ -88,14 +88,9 @@ impl Contest {
         rows.load(Isa::active(), self.leader, &mut self.origin)
     }
 
-    /// A bound on any deviation over the length of its vector. May be infinite.
-    pub fn slope(&mut self, field: &Field, inflation: Inflation) -> f64 {
-        let reach = self.reach.bound(field.model, field.rows.len());
-        if reach.is_finite() {
-            reach * (inflation.even + inflation.steep * reach * reach).sqrt()
-        } else {
-            reach
-        }
+    /// A bound on any width over the length of its vector. May be infinite.
+    pub fn reach(&mut self, field: &Field) -> f64 {
+        self.reach.bound(field.model, field.rows.len())
     }
 
     /// Projects 1 to 64 rows, less the leader.

@@ -10,7 +10,7 @@ use super::reach::Reach;
 use super::scan::{Job, Scan, Score};
 use crate::cancel::Cancel;
 use crate::error::Result;
-use crate::kernel::{BATCH, Isa, Picks, Rows, Sketch, threads};
+use crate::kernel::{BATCH, Inflation, Isa, Picks, Rows, Sketch, threads};
 use crate::model::{Draw, Quantity, SharedModel, dot_nanoseconds, width_nanoseconds};
 use crate::random::Generator;
 
@@ -91,6 +91,22 @@ impl SharedSearch {
             });
         }
         Ok(self.top(model, (actions, available, 1), (ranking, generator), cancel)?.best())
+    }
+
+    /// The leader of a small catalogue, if this coin is sure to play it: see [`Turned::unrivalled`].
+    ///
+    /// [`Turned::unrivalled`]: crate::kernel::Turned::unrivalled
+    #[inline]
+    pub fn unrivalled(
+        &mut self,
+        model: &SharedModel,
+        actions: &Actions,
+        test: (Inflation, f64),
+    ) -> Option<usize> {
+        let Actions::Prepared(catalogue) = actions else { return None };
+        let (turned, (factor, theta, _)) = (catalogue.turned(model.dim())?, model.optimistic(0.0));
+        self.memories.recall(catalogue, model);
+        turned.unrivalled(Isa::active(), (factor, theta), test, self.memories.recollection())
     }
 
     /// The `k` available actions that `ranking` puts first.
