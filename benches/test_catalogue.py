@@ -91,7 +91,7 @@ def hostile(name, count, dim):
 
 @pytest.mark.parametrize("contender", ["eluder", "plain scan"])
 @pytest.mark.parametrize("rule", ["LinUCB", "LinTS"])
-@pytest.mark.parametrize(("count", "dim"), [(300, 10), (50_000, 32)])
+@pytest.mark.parametrize(("count", "dim"), [(100, 40), (700, 10), (50_000, 32)])
 @pytest.mark.parametrize(
     "name",
     [

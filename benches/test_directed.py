@@ -3,18 +3,27 @@
 from itertools import cycle
 
 import eluder
+
+
+class Unpruned(eluder.LinUCB):
+    """Works out every width in float64, as IDS must."""
+
+    def select(self, actions):
+        return self.scores(actions).argmax()
+
+
 import pytest
 from problems import features, noise, play_features
 
 
-@pytest.mark.parametrize("contender", ["eluder", "LinUCB"])
+@pytest.mark.parametrize("contender", ["eluder", "LinUCB", "unpruned LinUCB"])
 @pytest.mark.parametrize("kind", ["sphere", "clustered"])
 @pytest.mark.parametrize(("count", "dim"), [(3, 2), (10, 5), (100, 16), (1003, 31), (10_000, 64)])
 def test_ids_round(race, count, dim, kind, contender):
     pool, theta = features(kind, (16, count, dim)), features("sphere", (dim,), seed=2)
     sets = [(actions, actions, (actions @ theta).tolist()) for actions in pool]
     rounds = [(*offer, error) for offer, error in zip(cycle(sets), noise(2000), strict=False)]
-    rule = eluder.IDS if contender == "eluder" else eluder.LinUCB
+    rule = {"eluder": eluder.IDS, "LinUCB": eluder.LinUCB, "unpruned LinUCB": Unpruned}[contender]
     job = f"directed: IDS round, {count:,} x {dim}, {kind}"
     race(
         job,

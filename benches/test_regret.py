@@ -173,3 +173,19 @@ def test_defaults_over_a_million_rounds(name, report):
     ]
     report(f"| {name} | {' | '.join(cells)} |")
     assert result.summary()["IDS"].mean <= 1.5 * result.summary()["LinTS"].mean
+
+
+@pytest.mark.parametrize(
+    ("horizon", "runs", "expected", "error"),
+    [(10**4, 1000, 1314, 80), (10**6, 200, 94_700, 19_500)],
+)
+def test_three_phase(horizon, runs, expected, error, report):
+    example = end_of_optimism()
+    result = eluder.simulate(
+        example, {"": eluder.ThreePhase(example.actions, horizon)}, horizon=horizon, runs=runs
+    )
+    standing, wrong = result.summary()[""], (result.plays[""].argmax(axis=1) != 0).mean()
+    report(
+        f"| {horizon:,} | {runs:,} | {standing.mean:,.0f} | {standing.median:,.0f} | {wrong:.0%} |"
+    )
+    assert abs(standing.mean - expected) <= 4 * np.hypot(error, standing.half_width / 2)

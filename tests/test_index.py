@@ -98,7 +98,7 @@ def test_three_phase_follows_its_plan(theta, plan):
 
 @pytest.mark.parametrize(("shift", "phase"), [(3.49, "success"), (3.52, "recovery")])
 def test_three_phase_recovers_when_a_mean_moves_by_twice_eps(shift, phase):
-    """The threshold is 2·sqrt(12.269584 / 4) = 3.5028, and the estimate is the mean of five plays."""
+    """The threshold is 2·sqrt(12.269584 / 4) = 3.5028, and the estimate averages five plays."""
     policy = warmed_up([1, 0])
     policy.update(1, 5 * shift)
     assert policy.phase == phase

@@ -28,7 +28,7 @@ FIXED = {
 
 
 def reduced(sets, theta):
-    """Return the gaps, which actions have a constraint, and those actions beside the optimal span."""
+    """Return the gaps, which actions have a constraint, and those less the optimal span."""
     actions = np.vstack(sets).astype(float)
     gaps = np.concatenate(
         [(rows @ np.array(theta)).max() - rows @ np.array(theta) for rows in sets]

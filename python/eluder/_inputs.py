@@ -38,7 +38,7 @@ def as_available(value: Any) -> NDArray[Any]:
     """Return a contiguous mask, or a vector of int64 row numbers."""
     array = _as_array(list(value) if isinstance(value, set | frozenset) else value, "available")
     if array.dtype.kind == "b":
-        return np.require(array, requirements="CAE")
+        return np.asarray(array, order="C")
     return as_integers(array, "available")
 
 
@@ -70,7 +70,7 @@ def as_labels(value: Any, name: str, most: int = _native.MAX_ROWS) -> list[Hasha
     if isinstance(value, str | bytes) or not isinstance(value, Iterable):
         raise TypeError(f"{name} must be a list of labels, got {reprlib.repr(value)}")
     if hasattr(value, "columns") or getattr(value, "ndim", 1) == 0:
-        raise ValueError(f"the shape of {name} must be (rows,), got {np.shape(value)}")
+        raise ValueError(f"the shape of {name} must be (rows,), got {_claimed_shape(value)}")
     if isinstance(value, Sized) and len(value) > most:
         raise ValueError(f"the length of {name} must be at most {most}, got {len(value)}")
     if hasattr(value, "tolist") and getattr(getattr(value, "dtype", None), "kind", "M") not in "Mm":

@@ -6,6 +6,8 @@ import copy
 import reprlib
 from typing import Any, Self
 
+from eluder import _native
+
 
 class Described:
     """Prints an object as the call that made it."""
@@ -39,3 +41,11 @@ class Copyable(Described):
         twin = memo[id(self)] = self.__copy__()
         twin.__dict__.update(copy.deepcopy(self.__dict__, memo))
         return twin
+
+
+class OnFeatures(Copyable, _native.FeatureBase):
+    """A policy whose actions are rows of features."""
+
+
+class OnIndices(Copyable, _native.IndexBase):
+    """A policy whose actions are fixed and numbered."""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from eluder import _native
-from eluder._policy import Copyable
+from eluder._policy import OnFeatures
 
 
 class TradeOff(NamedTuple):
@@ -24,7 +24,7 @@ class TradeOff(NamedTuple):
     """What each row would teach. NaN if it is not available, or if nothing is in doubt."""
 
 
-class _Directed(Copyable, _native.FeatureBase):
+class _Directed(OnFeatures):
     """Mixes two actions, and so has no `scores`, `top_k` or `sample`."""
 
     def trade_off(

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from eluder import _native
-from eluder._policy import Copyable
+from eluder._policy import OnIndices
 
 
-class UCB(Copyable, _native.IndexBase):
+class UCB(OnIndices):
     """Play each action once, then the highest mean + noise_sd·sqrt(2·ln t / plays), in O(K).
 
     Args:
@@ -23,7 +23,7 @@ class UCB(Copyable, _native.IndexBase):
         self._describe(n_actions, noise_sd=noise_sd)
 
 
-class KLUCB(Copyable, _native.IndexBase):
+class KLUCB(OnIndices):
     """Play each action once, then the highest q with plays·kl(mean, q) ≤ ln t, in O(K).
 
     Rewards must be from 0 to 1.
@@ -38,7 +38,7 @@ class KLUCB(Copyable, _native.IndexBase):
         self._describe(n_actions)
 
 
-class BetaTS(Copyable, _native.IndexBase):
+class BetaTS(OnIndices):
     """Play the highest of one draw from each Beta(1 + successes, 1 + failures), in O(K).
 
     Rewards must be from 0 to 1. One in between counts as that share of a success.
@@ -53,7 +53,7 @@ class BetaTS(Copyable, _native.IndexBase):
         self._describe(n_actions)
 
 
-class ThreePhase(Copyable, _native.IndexBase):
+class ThreePhase(OnIndices):
     """The algorithm of Lattimore and Szepesvári (2017). A reference: in practice, use `IDS`.
 
     It plays each action of a barycentric spanner ceil(sqrt(ln n)) times, plans once from that

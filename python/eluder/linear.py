@@ -9,10 +9,10 @@ from __future__ import annotations
 from numpy.typing import ArrayLike
 
 from eluder import _native
-from eluder._policy import Copyable
+from eluder._policy import OnFeatures
 
 
-class LinUCB(Copyable, _native.FeatureBase):
+class LinUCB(OnFeatures):
     """Play the action with the highest mean + alpha·width. A decision costs at most O(K·d²).
 
     Args:
@@ -30,7 +30,7 @@ class LinUCB(Copyable, _native.FeatureBase):
         self._describe(dim, alpha=alpha, ridge=ridge)
 
 
-class OFUL(Copyable, _native.FeatureBase):
+class OFUL(OnFeatures):
     """LinUCB with a radius that provably covers theta. A decision costs at most O(K·d²).
 
     The multiplier of the width is
@@ -63,7 +63,7 @@ class OFUL(Copyable, _native.FeatureBase):
         self._describe(dim, noise_sd=noise_sd, theta_bound=theta_bound, delta=delta, ridge=ridge)
 
 
-class EllipsoidUCB(Copyable, _native.FeatureBase):
+class EllipsoidUCB(OnFeatures):
     """Algorithm 1 of Russo and Van Roy (2013): optimism around least squares with no ridge.
 
     An action outside the span of those seen has infinite width, so the policy first plays
@@ -82,7 +82,7 @@ class EllipsoidUCB(Copyable, _native.FeatureBase):
         self._describe(dim, beta=beta)
 
 
-class LinTS(Copyable, _native.FeatureBase):
+class LinTS(OnFeatures):
     """Thompson sampling: play the best action under one draw of theta from the posterior.
 
     This is Algorithm 2 of Russo and Van Roy (2013). A decision costs O(K·d + d²). By default the
@@ -117,7 +117,7 @@ class LinTS(Copyable, _native.FeatureBase):
         self._describe(dim, noise_sd=noise_sd, ridge=ridge, inflation=inflation, **given)
 
 
-class LinGreedy(Copyable, _native.FeatureBase):
+class LinGreedy(OnFeatures):
     """Play the highest mean, or with chance epsilon any action. A decision costs O(K·d).
 
     Args:

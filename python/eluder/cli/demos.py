@@ -58,24 +58,27 @@ def end_of_optimism(runs: int, seed: int) -> Figure:
             result.summary()[name],
             (regret[:, -1] - regret[:, decade]).mean() / np.log(10),
         )
-        plays = (f"{count:>12,.0f}" for count in result.plays[name].mean(axis=0))
-        print(f"{name:<7}{standing.mean:>8.0f}{standing.half_width:>7.0f}{slope:>12.1f}", *plays)
+        counts = (f"{count:>12,.0f}" for count in result.plays[name].mean(axis=0))
+        print(f"{name:<7}{standing.mean:>8.0f}{standing.half_width:>7.0f}{slope:>12.1f}", *counts)
 
     figure = Figure(figsize=(11, 3.8), layout="constrained")
     left, middle, right = figure.subplots(1, 3, width_ratios=[1, 1.6, 1.2])
     _draw_actions(left, environment.actions, names)
     result.plot(middle, log_x=True).set(title="Regret", xlim=(100, horizon), xlabel="round n")
-    # A slope, not a floor: it is drawn through the end of the best curve, and just beside it.
-    tail = np.array([horizon / 30, horizon])
+    # A slope, not a floor: so it is drawn through the end of the best curve.
+    tail = np.array([horizon / 100, horizon])
     level = result.summary()["IDS"].mean + constant * np.log(tail / horizon)
-    middle.plot(tail, level - 0.04 * middle.get_ylim()[1], "k--", lw=1)
-    middle.set_ylim(bottom=-0.1 * middle.get_ylim()[1])
-    middle.text(
-        0.56, 0.045, f"limiting slope c = {constant:.0f}", transform=middle.transAxes, ha="right"
+    middle.plot(tail, level, "k--", lw=1)
+    pointer = {"arrowstyle": "->", "shrinkB": 4}
+    label, place = (
+        f"limiting slope c = {constant:.0f}",
+        (horizon / 3000, 0.3 * middle.get_ylim()[1]),
     )
+    middle.annotate(label, (tail[0], level[0]), place, arrowprops=pointer)
     for at, (name, plays) in enumerate(result.plays.items()):
-        bars = right.bar(np.arange(3) + 0.27 * (at - 1), plays.mean(axis=0), 0.27, label=name)
-        right.bar_label(bars, ["", *(f"{n:,.0f}" for n in plays.mean(axis=0)[1:])], fontsize=7)
+        means = plays.mean(axis=0)
+        bars = right.bar(np.arange(3) + 0.3 * (at - 1), means, 0.3, label=name)
+        right.bar_label(bars, ["", *(f"{n:.0f}" for n in means[1:])], fontsize=7)
     right.set(title="Mean plays of each action", yscale="log", xticks=range(3), xticklabels=names)
     return figure
 

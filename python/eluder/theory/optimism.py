@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -65,9 +66,9 @@ def lower_bound(
         tol: The relative width of the bracket to aim for, from 1e-10.
     """
     several = _inputs.is_stack(actions)
-    sets = _inputs.as_sets(actions, "actions") if several else [actions]
+    sets: list[Any] = _inputs.as_sets(actions, "actions") if several else [actions]
     (lower, upper), vectors, (tied, converged) = _native.lower_bound(sets, theta, noise_sd, tol)
-    ends = np.cumsum([len(rows) for rows in sets[:-1]], dtype=int)
+    ends = list(accumulate(len(rows) for rows in sets[:-1]))
     allocation, multipliers = (np.split(vector, ends) if several else vector for vector in vectors)
     return LowerBound(lower, upper, allocation, multipliers, tied, converged)
 

@@ -36,7 +36,7 @@ impl EnvironmentBase {
 #[pymethods]
 impl EnvironmentBase {
     #[new]
-    #[pyo3(signature = (*_args, **_kwargs), text_signature = "()")]
+    #[pyo3(signature = (*_args, **_kwargs))]
     fn new(_args: &Bound<PyTuple>, _kwargs: Option<&Bound<PyDict>>) -> Self {
         Self::default()
     }

@@ -77,7 +77,7 @@ impl FeatureBase {
 #[pymethods]
 impl FeatureBase {
     #[new]
-    #[pyo3(signature = (*_args, **_kwargs), text_signature = "()")]
+    #[pyo3(signature = (*_args, **_kwargs))]
     fn new(_args: &Bound<PyTuple>, _kwargs: Option<&Bound<PyDict>>) -> Self {
         Self::default()
     }

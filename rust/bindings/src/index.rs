@@ -30,7 +30,7 @@ impl IndexBase {
 #[pymethods]
 impl IndexBase {
     #[new]
-    #[pyo3(signature = (*_args, **_kwargs), text_signature = "()")]
+    #[pyo3(signature = (*_args, **_kwargs))]
     fn new(_args: &Bound<PyTuple>, _kwargs: Option<&Bound<PyDict>>) -> Self {
         Self::default()
     }

@@ -67,7 +67,7 @@ impl ArmBase {
 #[pymethods]
 impl ArmBase {
     #[new]
-    #[pyo3(signature = (*_args, **_kwargs), text_signature = "()")]
+    #[pyo3(signature = (*_args, **_kwargs))]
     fn new(_args: &Bound<PyTuple>, _kwargs: Option<&Bound<PyDict>>) -> Self {
         Self::default()
     }
