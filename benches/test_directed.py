@@ -3,6 +3,8 @@
 from itertools import cycle
 
 import eluder
+import pytest
+from problems import features, noise, play_features
 
 
 class Unpruned(eluder.LinUCB):
@@ -10,10 +12,6 @@ class Unpruned(eluder.LinUCB):
 
     def select(self, actions):
         return self.scores(actions).argmax()
-
-
-import pytest
-from problems import features, noise, play_features
 
 
 @pytest.mark.parametrize("contender", ["eluder", "LinUCB", "unpruned LinUCB"])

@@ -159,6 +159,8 @@ LONG = {
     "orthogonal": Linear(np.eye(10), np.linspace(0.1, 1, 10)),
     "orthogonal, clicks": Bernoulli(np.linspace(0.01, 0.1, 10), np.eye(10)),
     "sphere": RandomLinear(50, 5),
+    "a parabola in raw powers": Linear(np.vander(np.linspace(0, 1, 21), 3), [-5, 8, 1], 0.05),
+    "orthogonal, of length 0.3": Linear(0.3 * np.eye(10), np.linspace(0.1, 1, 10) / 0.3, 0.1),
 }
 
 

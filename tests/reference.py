@@ -1,6 +1,7 @@
 """The policies' mathematics by direct float64 solves, sharing no code with the library."""
 
 import numpy as np
+from scipy.special import expit
 
 
 def unit(rows):
@@ -64,3 +65,39 @@ class Arms:
 
     def width(self, context):
         return np.array([m.width(self.extend(context)[None])[0] for m in self.models()])
+
+
+class Glm:
+    """The penalised maximum-likelihood estimate, by damped Newton steps from zero."""
+
+    def __init__(self, dim, ridge=1.0, family="logistic"):
+        self.dim, self.ridge, self.family = dim, ridge, family
+        self.history, self.data = [], None
+
+    def update(self, action, reward, weight=1.0):
+        self.history.append((action, reward, weight))
+
+    def mean(self, levels):
+        return expit(levels) if self.family == "logistic" else np.exp(levels)
+
+    def fit(self):
+        """Return the estimate, and the Hessian there."""
+        rows, rewards, weights = self.data or map(np.array, zip(*self.history, strict=True))
+        theta = np.zeros(self.dim)
+        while True:
+            means = self.mean(rows @ theta)
+            slopes = weights * (means * (1 - means) if self.family == "logistic" else means)
+            hessian = self.ridge * np.eye(self.dim) + rows.T @ (rows * slopes[:, None])
+            gradient = self.ridge * theta + rows.T @ (weights * (means - rewards))
+            step = np.linalg.solve(hessian, gradient)
+            if gradient @ step < 1e-14:
+                return theta, hessian
+            theta = theta - step / max(1, min(np.abs(rows @ step).max() / 2, gradient @ step))
+
+    def distance(self, other):
+        """Return how many posterior standard deviations another estimate is from this one."""
+        theta, hessian = self.fit()
+        return np.sqrt((other - theta) @ hessian @ (other - theta))
+
+    def width(self, actions):
+        return np.sqrt((actions * np.linalg.solve(self.fit()[1], actions.T).T).sum(axis=1))

@@ -16,8 +16,14 @@ class Rule:
     alpha: Callable | None = None
     """The multiplier of the width, given a reference model; None for a rule with randomness."""
     ridge: float = 1.0
+    family: str | None = None
+    """For a generalised linear model, which no direct solve describes."""
     ranks: bool = True
     """Whether it has scores, and so a top k."""
+
+    def legal(self, rewards):
+        """Return rewards that the rule accepts."""
+        return np.clip(rewards, 0, 1) if self.family else rewards
 
 
 RULES = [
@@ -42,7 +48,30 @@ MIXERS = [
         "AsymptoticIDS", lambda dim, **kw: eluder.AsymptoticIDS(dim, noise_sd=5, **kw), ranks=False
     ),
 ]
+GLMS = [
+    Rule("GLMUCB", eluder.GLMUCB, lambda model: 1.0, family="logistic"),
+    Rule("GLMTS", eluder.GLMTS, family="logistic"),
+    Rule(
+        "GLMTS-poisson",
+        lambda dim, **kw: eluder.GLMTS(dim, family="poisson", **kw),
+        family="poisson",
+    ),
+]
+
+
+def _table(count):
+    return np.random.default_rng(0).uniform(0.1, 0.9, (70, count))
+
+
 INDEX_RULES = {
+    "FiniteUCB": lambda count, **kw: eluder.FiniteUCB(_table(count), noise_sd=0.5, **kw),
+    "FiniteUCB-paper": lambda count, **kw: eluder.FiniteUCB(
+        _table(count), noise_sd=0.5, confidence_set="least_squares", **kw
+    ),
+    "FiniteTS": lambda count, **kw: eluder.FiniteTS(_table(count), noise_sd=0.5, **kw),
+    "FiniteTS-bernoulli": lambda count, **kw: eluder.FiniteTS(
+        _table(count), family="bernoulli", **kw
+    ),
     "UCB": eluder.UCB,
     "KLUCB": eluder.KLUCB,
     "BetaTS": eluder.BetaTS,
@@ -82,7 +111,7 @@ class Features:
         return self.model.predict(offer) + bonus
 
     def learn(self, offer, choice, reward, weight=1.0):
-        arguments = *self.key(choice), self.row(offer, choice), reward
+        arguments = *self.key(choice), self.row(offer, choice), self.rule.legal(reward)
         self.policy.update(*arguments, weight=weight)
         self.model.update(*arguments, weight)
 
@@ -140,7 +169,7 @@ def _bind(kind, rule, **fixed):
 
 
 SUBJECTS = {
-    **{rule.name: _bind(Features, rule) for rule in [*RULES, ELLIPSOID, *MIXERS]},
-    **{f"PerArm-{rule.name}": _bind(Arms, rule) for rule in RULES},
+    **{rule.name: _bind(Features, rule) for rule in [*RULES, ELLIPSOID, *MIXERS, *GLMS]},
+    **{f"PerArm-{rule.name}": _bind(Arms, rule) for rule in RULES + GLMS},
     **{f"PerArm-{rule.name}-textbook": _bind(Arms, rule, intercept=False) for rule in RULES[:3]},
 }

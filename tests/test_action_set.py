@@ -11,9 +11,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference import unit
-from subjects import ELLIPSOID, MIXERS, RULES
+from subjects import ELLIPSOID, GLMS, MIXERS, RULES
 
-every_rule = pytest.mark.parametrize("rule", [*RULES, ELLIPSOID], ids=lambda rule: rule.name)
+every_rule = pytest.mark.parametrize(
+    "rule", [*RULES, ELLIPSOID, *GLMS[:2]], ids=lambda rule: rule.name
+)
 
 
 def clustered(rng, rows):
@@ -42,7 +44,7 @@ class Pair:
     """A policy that is offered ActionSets, and its twin that is offered their arrays."""
 
     def __init__(self, rule, arrays, rng):
-        self.rng, self.dim = rng, arrays[0].shape[1]
+        self.rule, self.rng, self.dim = rule, rng, arrays[0].shape[1]
         self.pruned, self.plain = (rule.make(self.dim, seed=1) for _ in range(2))
         self.offers = [(eluder.ActionSet(array), array) for array in arrays]
         self.theta = rng.standard_normal(self.dim) / (np.abs(arrays[0]).mean(axis=0) + 1e-9)
@@ -50,9 +52,9 @@ class Pair:
             1, np.abs(arrays[1 % len(arrays)] @ self.theta).max() / 1e40
         )
 
-    def both(self, method, *arguments):
+    def both(self, method, rows, rewards):
         for policy in (self.pruned, self.plain):
-            getattr(policy, method)(*arguments)
+            getattr(policy, method)(rows, self.rule.legal(rewards))
 
     def play(self, rounds, available=None):
         prepared, array = self.offers[0]
@@ -124,7 +126,7 @@ def test_a_long_run_on_a_large_catalogue_stays_exact(rule, kind, rng):
 
 @every_rule
 def test_reads_and_fits_take_an_action_set(rule, rng):
-    array, rewards = rng.standard_normal((300, 7)), rng.standard_normal(300)
+    array, rewards = rng.standard_normal((300, 7)), rng.random(300)
     prepared, policies = eluder.ActionSet(array), [rule.make(7, seed=0) for _ in range(2)]
     policies[0].update_batch(prepared, rewards)
     policies[1].update_batch(array, rewards)
@@ -165,7 +167,7 @@ def test_it_can_be_pickled_and_copied_with_its_names(rng):
 
 def test_columns_in_another_order_than_the_policys_are_refused(rng):
     frame, policy = pd.DataFrame(rng.random((9, 2)), columns=["a", "b"]), eluder.LinUCB(2)
-    policy.update_batch(frame, frame["a"])
+    policy.update(frame.to_numpy()[0], 1.0)
     assert policy.select(eluder.ActionSet(frame)) == policy.select(frame)
     with pytest.raises(ValueError, match=r"frame\[list\(policy.columns\)\]"):
         policy.select(eluder.ActionSet(frame[["b", "a"]]))

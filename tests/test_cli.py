@@ -27,7 +27,7 @@ def test_a_missing_extra_is_named(tmp_path):
 
 
 def test_a_mistake_gives_one_line(tmp_path):
-    for arguments in (["--runs", "0"], ["--runs", "1", "--plot", "missing/demo.png"]):
+    for arguments in (["--seed", "-1"], ["--plot", "missing/demo.png"]):
         done = eluder("demo", *arguments, cwd=tmp_path)
         assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
 
@@ -38,3 +38,11 @@ def test_the_end_of_optimism_demo(tmp_path):
     assert regret["IDS"] < regret["LinTS"] < regret["OFUL"]
     assert "c = 8 " in done.stdout
     assert imread(tmp_path / "story.png").std() > 0
+
+
+def test_the_eluder_dimension_demo(tmp_path):
+    done = eluder("demo", "eluder-dimension", "--runs", "16", cwd=tmp_path)
+    rows = {tuple(row[:2]): row[2:] for row in map(str.split, done.stdout.splitlines())}
+    assert rows["indicators", "64"][:2] == ["1", "63"]
+    assert float(rows["indicators", "64"][-2]) > 5 * float(rows["linear", "64"][-2])
+    assert imread(tmp_path / "demo.png").std() > 0

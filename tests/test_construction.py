@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 CLASSES = [eluder.LinUCB, eluder.OFUL, eluder.EllipsoidUCB, eluder.LinTS, eluder.LinGreedy]
-CLASSES += [eluder.IDS, eluder.AsymptoticIDS]
+CLASSES += [eluder.IDS, eluder.AsymptoticIDS, eluder.GLMUCB, eluder.GLMTS]
 NUMBERS = [
     (kind, name)
     for kind in CLASSES
@@ -152,3 +152,25 @@ def test_a_subclass_may_have_its_own_constructor_but_must_call_ours():
     assert Tuned(True).scores([[1, 0]]) == [3]
     with pytest.raises(TypeError, match="__init__ has not run"):
         Tuned(False).select([[1, 0]])
+
+
+def test_parameters_can_be_read_but_not_changed():
+    policy = eluder.LinGreedy(3, epsilon=0.5)
+    assert policy.epsilon == 0.5
+    with pytest.raises(AttributeError, match="epsilon cannot be changed"):
+        policy.epsilon = 0
+
+
+def test_bandits_from_one_template_share_a_stream_only_if_it_has_a_seed():
+    for seed in (None, 1):
+        template = eluder.LinTS(1, seed=seed)
+        first, second = (eluder.PerArm(template, range(9)).scores([1.0]) for _ in range(2))
+        assert np.array_equal(first, second) == (seed is not None)
+
+
+def test_availability_by_name_is_followed_or_refused():
+    bandit = eluder.PerArm(eluder.LinUCB(1), ["x", "y"])
+    assert bandit.select([1.0], available=pd.Series({"y": True, "x": False})) == "y"
+    assert bandit.select_batch([[1.0]] * 2, available=list(np.eye(2, dtype=bool))) == ["x", "y"]
+    with pytest.raises(TypeError, match="available must list arms"):
+        bandit.select([1.0], available={"x": False, "y": True})

@@ -4,7 +4,7 @@ import eluder
 import numpy as np
 import pytest
 import reference
-from eluder.environments import end_of_optimism
+from eluder.environments import Linear, end_of_optimism
 from scipy.stats import norm
 
 EXAMPLE = np.array([[1, 0], [0, 1], [0.99, 0.02]])
@@ -179,3 +179,17 @@ def test_with_learnt_noise_it_diversifies_while_feedback_is_late(rng):
     assert variety(eluder.IDS(5, seed=0), 1) <= 2
     assert variety(eluder.IDS(5, seed=0), 100) > 2
     assert variety(eluder.IDS(5, seed=0, noise_sd=1), 100) <= 2
+
+
+@pytest.mark.parametrize(
+    "environment",
+    [
+        Linear(np.vander(np.linspace(0, 1, 21), 3), [-5, 8, 1], 0.05),
+        Linear(0.5 * np.eye(10), np.linspace(0.2, 2, 10), 0.1),
+        Linear(0.3 * np.eye(10), np.linspace(0.1, 1, 10) / 0.3, 0.1),
+    ],
+)
+def test_the_default_recovers_when_theta_is_far_larger_than_the_rewards(environment):
+    policies = {rule.__name__: rule(environment.dim) for rule in (eluder.LinTS, eluder.IDS)}
+    summary = eluder.simulate(environment, policies, horizon=20_000, runs=40).summary()
+    assert summary["IDS"].mean <= 1.5 * summary["LinTS"].mean

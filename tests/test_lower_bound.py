@@ -219,3 +219,10 @@ def test_a_spanner_spans_with_small_coefficients(kind, rng):
         np.testing.assert_allclose(coefficients @ basis, actions, atol=1e-6)
         assert np.abs(coefficients).max() <= 1 + 1e-6
     assert len(theory.barycentric_spanner(np.zeros((3, 2)))) == 0
+
+
+@pytest.mark.parametrize("time", [1, 1.7e9, 1.7e18])
+def test_the_units_of_a_column_do_not_matter(time):
+    actions = np.column_stack([np.full(4, time), np.eye(4)[:, 1:]])
+    assert theory.lower_bound(actions, [1 / time, 0.5, 0.4, 0.1]).constant == pytest.approx(29)
+    assert len(theory.barycentric_spanner(actions)) == 4

@@ -3,6 +3,8 @@
 from eluder import _native, environments, protocols, theory
 from eluder._native import ActionSet
 from eluder.directed import IDS, AsymptoticIDS, TradeOff
+from eluder.finite import FiniteTS, FiniteUCB, tabulate
+from eluder.glm import GLMTS, GLMUCB
 from eluder.index import KLUCB, UCB, BetaTS, ThreePhase
 from eluder.linear import OFUL, EllipsoidUCB, LinGreedy, LinTS, LinUCB
 from eluder.per_arm import PerArm
@@ -14,6 +16,8 @@ SIMD: str = _native.SIMD
 """The instruction set in use: "avx512", "avx2", "neon" or "portable"."""
 
 __all__ = [
+    "GLMTS",
+    "GLMUCB",
     "IDS",
     "KLUCB",
     "OFUL",
@@ -23,6 +27,8 @@ __all__ = [
     "AsymptoticIDS",
     "BetaTS",
     "EllipsoidUCB",
+    "FiniteTS",
+    "FiniteUCB",
     "LinGreedy",
     "LinTS",
     "LinUCB",
@@ -33,5 +39,6 @@ __all__ = [
     "environments",
     "protocols",
     "simulate",
+    "tabulate",
     "theory",
 ]

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 import numbers
 import reprlib
-from collections.abc import Hashable, Iterable, Mapping, Sized
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Sized
 from itertools import islice
 from typing import Any
 
@@ -26,11 +26,15 @@ def as_floats(value: Any, name: str) -> tuple[NDArray[Any], list[str] | None]:
         return value.features, None if value.columns is None else list(value.columns)
     if hasattr(value, "columns"):
         return _from_frame(value, name)
+    if isinstance(value, list | tuple) and any(map(_may_have_names, value[:1] + value[-1:])):
+        return _from_named_parts(value, name)
     array = _as_array(value, name)
     if array.dtype.kind not in _NUMERIC:
         array = _from_objects(array if array.dtype.kind in "Mm" else np.array(value, object), name)
     # A row of a pandas frame is a series whose index holds the column names.
-    is_row = name in {"action", "context", "theta"} and hasattr(value, "iloc")
+    is_row = name not in {"rewards", "weights", "means", "prior", "probabilities"} and hasattr(
+        value, "iloc"
+    )
     return _contiguous(array), _names(value.index.tolist(), name) if is_row else None
 
 
@@ -68,7 +72,7 @@ def as_sets(value: Any, name: str) -> list[Any]:
 def as_labels(value: Any, name: str, most: int = _native.MAX_ROWS) -> list[Hashable]:
     """Return the items of a collection of labels."""
     if isinstance(value, str | bytes) or not isinstance(value, Iterable):
-        raise TypeError(f"{name} must be a list of labels, got {reprlib.repr(value)}")
+        raise TypeError(f"{name} must be a list, got {reprlib.repr(value)}")
     if hasattr(value, "columns") or getattr(value, "ndim", 1) == 0:
         raise ValueError(f"the shape of {name} must be (rows,), got {_claimed_shape(value)}")
     if isinstance(value, Sized) and len(value) > most:
@@ -79,6 +83,16 @@ def as_labels(value: Any, name: str, most: int = _native.MAX_ROWS) -> list[Hasha
     if len(items) > most:
         raise ValueError(f"the length of {name} must be at most {most}, got more")
     return items
+
+
+def as_available_arms(value: Any) -> Any:
+    """Return a list of arms, or what stands for a mask over them."""
+    if isinstance(value, Mapping):
+        raise TypeError(f"available must list arms or be a mask, got {reprlib.repr(value)}")
+    if hasattr(value, "iloc") and value.ndim == 1 and value.dtype.kind == "b":
+        is_positional = type(value.index).__name__ == "RangeIndex"
+        return value.tolist() if is_positional else value.index[value.to_numpy()].tolist()
+    return as_labels(value, "available")
 
 
 def as_count(value: Any, name: str, least: int, most: int) -> int:
@@ -95,6 +109,26 @@ def as_flag(value: Any, name: str) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name} must be True or False, got {reprlib.repr(value)}")
     return bool(value)
+
+
+def _may_have_names(value: Any) -> bool:
+    return hasattr(value, "columns") or hasattr(value, "iloc")
+
+
+def _from_named_parts(parts: Sequence[Any], name: str) -> tuple[NDArray[Any], list[str] | None]:
+    """Stack frames, or rows of them, with the columns of each in the order of the first."""
+    _check_size(_claimed_shape(parts), name)
+    arrays, known = [], None
+    for at, part in enumerate(parts):
+        array, names = as_floats(part, f"{name}[{at}]")
+        known = known or names
+        if names and known and names != known:
+            if sorted(names) != sorted(known):
+                got = f"{reprlib.repr(known)}, got {reprlib.repr(names)}"
+                raise ValueError(f"the columns of {name}[{at}] must be {got}")
+            array = array[..., [names.index(column) for column in known]]
+        arrays.append(array)
+    return _contiguous(_as_array(arrays, name)), known
 
 
 def _contiguous(array: NDArray[Any]) -> NDArray[Any]:

@@ -18,12 +18,24 @@ __all__ = [
     "FeatureBase",
     "IndexBase",
     "barycentric_spanner",
+    "dimension_bounds",
+    "eluder_dimension",
+    "filippi_radius",
+    "finite_ts_posterior",
+    "finite_ucb_plausible",
+    "finite_ucb_widths",
     "init_asymptotic_ids",
     "init_bernoulli",
     "init_beta_ts",
     "init_classification",
     "init_contextual",
     "init_ellipsoid_ucb",
+    "init_finite",
+    "init_finite_ts",
+    "init_finite_ucb",
+    "init_generalized_linear",
+    "init_glm_ts",
+    "init_glm_ucb",
     "init_ids",
     "init_kl_ucb",
     "init_lin_greedy",
@@ -34,10 +46,17 @@ __all__ = [
     "init_random_linear",
     "init_three_phase",
     "init_ucb",
+    "is_independent",
+    "linear_eluder_dimension",
+    "linear_width",
+    "log_covering_number",
     "lower_bound",
     "prepare_actions",
     "simulate",
+    "squared_radius",
     "three_phase_status",
+    "total_width",
+    "vc_dimension",
 ]
 
 _Arm = TypeVar("_Arm", bound=Hashable)
@@ -242,6 +261,67 @@ def lower_bound(
     sets: list[Any], theta: ArrayLike, noise_sd: float, tol: float
 ) -> tuple[list[float], list[_Floats], list[bool]]: ...
 def barycentric_spanner(actions: ArrayLike) -> list[int]: ...
+def init_glm_ucb(
+    policy: FeatureBase, dim: int, family: str, alpha: float, ridge: float, seed: int | None
+) -> None: ...
+def init_glm_ts(
+    policy: FeatureBase, dim: int, family: str, ridge: float, seed: int | None
+) -> None: ...
+def init_finite_ucb(
+    policy: IndexBase,
+    table: ArrayLike,
+    noise_sd: float,
+    delta: float,
+    confidence_set: str,
+    seed: int | None,
+) -> None: ...
+def init_finite_ts(
+    policy: IndexBase,
+    table: ArrayLike,
+    noise_sd: float,
+    prior: ArrayLike | None,
+    family: str,
+    seed: int | None,
+) -> None: ...
+def finite_ucb_plausible(policy: IndexBase) -> NDArray[np.bool_]: ...
+def finite_ucb_widths(policy: IndexBase) -> _Floats: ...
+def finite_ts_posterior(policy: IndexBase) -> _Floats: ...
+def init_generalized_linear(
+    environment: EnvironmentBase, actions: ActionSet, theta: ArrayLike, family: str
+) -> None: ...
+def init_finite(
+    environment: EnvironmentBase,
+    table: ArrayLike,
+    noise_sd: float,
+    prior: ArrayLike | None,
+    family: str,
+) -> tuple[int, int]: ...
+def eluder_dimension(
+    table: ArrayLike, eps: float, time_limit: float
+) -> tuple[int, list[int], list[list[int]], float]: ...
+def linear_eluder_dimension(
+    actions: ArrayLike, eps: float, theta_bound: float, time_limit: float
+) -> tuple[int, list[int], list[list[float]], float]: ...
+def linear_width(
+    action: ArrayLike, predecessors: ArrayLike, eps: float, theta_bound: float
+) -> float: ...
+def is_independent(table: ArrayLike, action: int, predecessors: list[Any], eps: float) -> bool: ...
+def vc_dimension(table: ArrayLike) -> int: ...
+def dimension_bounds(
+    dim: int, eps: float, bounds: list[float], link: str | tuple[float, float]
+) -> tuple[float, float]: ...
+def filippi_radius(
+    dim: int,
+    bounds: list[float],
+    link: str | tuple[float, float],
+    rounds: list[int],
+    rest: list[float],
+) -> float: ...
+def log_covering_number(dim: int, alpha: float, lipschitz: float, diameter: float) -> float: ...
+def squared_radius(log_size: float, scales: list[float], delta: float, t: int) -> float: ...
+def total_width(
+    log_size: float, scales: list[float], dimension: float, delta: float, horizon: int
+) -> tuple[float, float]: ...
 def simulate(
     environment: Any,
     policies: list[Any],

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import numbers
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,7 +14,16 @@ from eluder import _inputs, _native
 from eluder._policy import Described
 from eluder.protocols import Episode, Kind
 
-__all__ = ["Bernoulli", "Classification", "Contextual", "Linear", "RandomLinear", "end_of_optimism"]
+__all__ = [
+    "Bernoulli",
+    "Classification",
+    "Contextual",
+    "Finite",
+    "GeneralizedLinear",
+    "Linear",
+    "RandomLinear",
+    "end_of_optimism",
+]
 
 
 class BuiltIn(Described, _native.EnvironmentBase):
@@ -37,7 +46,22 @@ class BuiltIn(Described, _native.EnvironmentBase):
         return self._start(seed)
 
 
-class Linear(BuiltIn):
+class _OnActions(BuiltIn):
+    """Offers the same features in every round."""
+
+    def _offer(self, actions: ArrayLike) -> _native.ActionSet:
+        self._actions = _native.prepare_actions(actions)
+        (count, self.dim), self.columns = self._actions.shape, self._actions.columns
+        self.kinds, self.choices = ("feature", "index"), range(count)
+        return self._actions
+
+    @property
+    def actions(self) -> NDArray[np.floating[Any]]:
+        """The features, read-only."""
+        return self._actions.features
+
+
+class Linear(_OnActions):
     """Fixed actions, each paying its product with theta plus Gaussian noise.
 
     Args:
@@ -47,16 +71,52 @@ class Linear(BuiltIn):
     """
 
     def __init__(self, actions: ArrayLike, theta: ArrayLike, noise_sd: float = 1.0) -> None:
-        self._actions = _native.prepare_actions(actions)
-        _native.init_linear(self, self._actions, theta, noise_sd)
-        (count, self.dim), self.columns = self._actions.shape, self._actions.columns
-        self.kinds, self.choices = ("feature", "index"), range(count)
-        self._describe(n_actions=count, dim=self.dim, noise_sd=noise_sd)
+        _native.init_linear(self, self._offer(actions), theta, noise_sd)
+        self._describe(n_actions=len(self._actions), dim=self.dim, noise_sd=noise_sd)
 
-    @property
-    def actions(self) -> NDArray[np.floating[Any]]:
-        """The features, read-only."""
-        return self._actions.features
+
+class GeneralizedLinear(_OnActions):
+    """Fixed actions that pay clicks or counts.
+
+    Args:
+        actions: The features, of shape (K, d), which are copied; or an `ActionSet`.
+        theta: The true coefficients, of shape (d,).
+        family: "logistic" pays 1 with chance 1 / (1 + exp(−x·theta)), and otherwise 0.
+            "poisson" pays a count with mean exp(x·theta).
+    """
+
+    def __init__(
+        self,
+        actions: ArrayLike,
+        theta: ArrayLike,
+        family: Literal["logistic", "poisson"] = "logistic",
+    ) -> None:
+        _native.init_generalized_linear(self, self._offer(actions), theta, family)
+        self._describe(n_actions=len(self._actions), dim=self.dim, family=family)
+
+
+class Finite(BuiltIn):
+    """Numbered actions whose mean rewards are a row of a table, drawn anew for every run.
+
+    Args:
+        table: A row for each function and a column for each action. To fix the true function, give
+            just its row, as in `table[[3]]`.
+        noise_sd: The standard deviation of the noise, if that is Gaussian.
+        prior: The chance of each row. Equal by default.
+        family: "gaussian", or "bernoulli" for rewards of 1 or 0.
+    """
+
+    def __init__(
+        self,
+        table: ArrayLike,
+        noise_sd: float = 1.0,
+        *,
+        prior: ArrayLike | None = None,
+        family: Literal["gaussian", "bernoulli"] = "gaussian",
+    ) -> None:
+        functions, actions = _native.init_finite(self, table, noise_sd, prior, family)
+        self.kinds, self.choices, self.dim = ("index",), range(actions), 0
+        self._describe(functions=functions, n_actions=actions, noise_sd=noise_sd, family=family)
 
 
 def end_of_optimism(eps: float = 0.01, noise_sd: float = 1.0) -> Linear:

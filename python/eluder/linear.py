@@ -112,6 +112,7 @@ class LinTS(OnFeatures):
         seed: int | None = None,
     ) -> None:
         _native.init_lin_ts(self, dim, noise_sd, ridge, inflation, (prior_mean, prior_cov), seed)
+        self._seeded = seed is not None
         prior = {"prior_mean": prior_mean, "prior_cov": prior_cov}
         given = {name: ... for name, value in prior.items() if value is not None}
         self._describe(dim, noise_sd=noise_sd, ridge=ridge, inflation=inflation, **given)
@@ -131,4 +132,5 @@ class LinGreedy(OnFeatures):
         self, dim: int, *, epsilon: float = 0.1, ridge: float = 1.0, seed: int | None = None
     ) -> None:
         _native.init_lin_greedy(self, dim, epsilon, ridge, seed)
+        self._seeded = seed is not None
         self._describe(dim, epsilon=epsilon, ridge=ridge)

@@ -26,13 +26,13 @@ class PerArm(Copyable, _Base[Arm]):
     independently, and the arms pool what they learn about the noise level.
 
     Args:
-        template: An untrained `LinUCB`, `OFUL`, `LinTS` or `LinGreedy`, whose `dim` is the length
-            of a context. It is left untouched.
+        template: An untrained `LinUCB`, `OFUL`, `LinTS`, `LinGreedy`, `GLMUCB` or `GLMTS`, whose
+            `dim` is the length of a context. It is left untouched.
         arms: Distinct hashable labels, which are returned as given.
-        intercept: Adds a constant feature, and centres every arm's prior on the mean of all
+        intercept: Adds a constant feature, and centres each linear arm's prior on the mean of all
             rewards so far. An untried arm then looks average, and adding a constant to all
             rewards changes no decision. Without it each arm is the textbook ridge regression.
-        seed: Fixes every decision. None continues from the template's generator.
+        seed: Fixes every decision. None takes the template's seed, if it was given one.
     """
 
     def __init__(
@@ -49,6 +49,6 @@ class PerArm(Copyable, _Base[Arm]):
         if isinstance(arms, set | frozenset):
             raise TypeError("arms must have an order, for ties and seeds to repeat: got a set")
         self._init(template, labels, _inputs.as_flag(intercept, "intercept"))
-        if seed is not None:
+        if seed is not None or not getattr(template, "_seeded", False):
             self._reseed(seed)
         self._describe(copy.copy(template), labels, intercept=intercept)

@@ -31,8 +31,8 @@ FORMS = {
     "list": np.ndarray.tolist,
     "tuple": lambda array: tuple(array.tolist()),
     "bool": lambda array: array > 0,
-    "int8": lambda array: (40 * array).astype(np.int8),
-    "int list": lambda array: (40 * array).astype(int).tolist(),
+    "int8": lambda array: np.round(array).astype(np.int8),
+    "int list": lambda array: np.round(array).astype(int).tolist(),
     "float16": lambda array: array.astype(np.float16),
     "float32": lambda array: array.astype(np.float32),
     "big-endian": lambda array: array.astype(">f8"),
@@ -51,7 +51,10 @@ FORMS = {
 def exercise(subject, form, rng):
     """Call everything with arguments in one form, and return all the results."""
     policy, offer = subject.policy, form(subject.offer(rng))
-    rows, rewards = form(rng.standard_normal((200, subject.dim))), form(rng.standard_normal(200))
+    rows, rewards = (
+        form(rng.standard_normal((200, subject.dim))),
+        form(subject.rule.legal(rng.standard_normal(200))),
+    )
     policy.update_batch(*subject.keys(200), rows, rewards, weights=form(rng.random(200)))
     policy.update(*subject.key(subject.choices[1]), form(rng.standard_normal(subject.dim)), 1)
     values = [
@@ -98,7 +101,7 @@ def test_theta_is_a_copy(subject):
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
 def test_named_columns_are_matched_by_name(subject, frame, rng):
-    policy, rows, rewards = subject.policy, rng.standard_normal((20, 5)), rng.standard_normal(20)
+    policy, rows, rewards = subject.policy, rng.standard_normal((20, 5)), rng.random(20)
     table, keys, twin = (
         frame(dict(zip(NAMES, rows.T, strict=True))),
         subject.keys(20),
@@ -134,3 +137,28 @@ def test_a_bad_column_is_named(subject, frame):
     for column in ([1.0, None], [True, None], [1.0, np.nan]):
         with pytest.raises(ValueError, match=r"row 1 of column 'e' of \w+ must be finite"):
             subject.policy.predict(frame(good | {"e": column}))
+
+
+def test_lists_of_frames_and_of_rows_are_matched_by_name_too(make, rng):
+    named, plain = make(), make()
+    rows, rewards, keys = rng.standard_normal((20, 5)), rng.random(20), named.keys(20)
+    table = pd.DataFrame(rows, columns=NAMES)
+    named.policy.update_batch(*keys, table, rewards)
+    named.policy.update_batch(
+        *keys, [table.iloc[at][:: -((-1) ** at)] for at in range(20)], rewards
+    )
+    for _ in range(2):
+        plain.policy.update_batch(*keys, rows, rewards)
+    assert np.array_equal(named.policy.theta, plain.policy.theta)
+
+    offers = np.array([named.offer(rng) for _ in range(9)])
+    frames = [
+        pd.DataFrame(np.atleast_2d(offer), columns=NAMES)[NAMES[::-1]].squeeze() for offer in offers
+    ]
+    assert list(named.policy.select_batch(frames)) == list(plain.policy.select_batch(offers))
+
+
+def test_an_empty_batch_may_be_empty_lists(subject):
+    before = subject.behaviour()
+    subject.policy.update_batch(*subject.keys(0), [], [])
+    assert subject.behaviour() == before

@@ -160,7 +160,7 @@ def test_the_most_extreme_legal_input_stays_finite(make, rng):
         arguments = (
             *subject.key(choice),
             subject.row(offer, choice),
-            rng.choice([-1e50, 1e-50, 1.0]),
+            subject.rule.legal(rng.choice([-1e50, 1e-50, 1.0])),
         )
         subject.policy.update(*arguments, weight=rng.choice([1e-320, 1.0, 1e30]))
         assert np.isfinite(subject.policy.theta).all()

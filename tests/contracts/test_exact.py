@@ -19,10 +19,15 @@ def test_decisions_equal_a_direct_solve(make, count, dim, rng):
     for _ in range(40 if isinstance(subject, Features) and count < 100 else 12):
         offer = subject.offer(rng)
         policy, model = subject.policy, subject.model
-        np.testing.assert_allclose(policy.predict(offer), model.predict(offer), atol=1e-8)
+        if subject.rule.family and policy.count:
+            break  # test_glm.py holds these to an exact fit, within a stated error
+        prior_mean = {None: 0, "logistic": 0.5, "poisson": 1}[subject.rule.family]
+        np.testing.assert_allclose(
+            policy.predict(offer), prior_mean + model.predict(offer), atol=1e-8
+        )
         np.testing.assert_allclose(policy.width(offer), model.width(offer), rtol=1e-8)
         choice = policy.select(offer)
-        if subject.rule.alpha:
+        if subject.rule.alpha and not subject.rule.family:
             expected = subject.expected_scores(offer)
             np.testing.assert_allclose(policy.scores(offer), expected, rtol=1e-8, atol=1e-8)
             assert expected[subject.choices.index(choice)] >= expected.max() - 1e-9
@@ -41,7 +46,9 @@ def test_no_shortcut_changes_the_argmax_of_the_scores(make_ranker, count, dim, s
         # A per-arm score has the pooled mean added last, which can round two scores into a tie.
         assert scores[subject.choices.index(choice)] == best
         row = subject.row(offer, choice)
-        subject.policy.update(*subject.key(choice), row, (row / scale).sum() + rng.normal())
+        subject.policy.update(
+            *subject.key(choice), row, subject.rule.legal((row / scale).sum() + rng.normal())
+        )
 
 
 @pytest.mark.parametrize(("count", "dim"), SHAPES[2:])
@@ -115,6 +122,7 @@ def test_a_batch_update_equals_its_rows_in_order(make, rows, dim, rng):
     batched, streamed = make(dim=dim), make(dim=dim)
     features, weights = rng.standard_normal((rows, dim)), rng.integers(0, 4, rows) / 2
     rewards, keys = 5 + features[:, 0] + 0.1 * rng.standard_normal(rows), batched.keys(rows)
+    rewards = batched.rule.legal(rewards - 5) if batched.rule.family else rewards
     batched.policy.update_batch(*keys, features, rewards, weights=weights)
     for *arguments, weight in zip(*keys, features, rewards, weights, strict=True):
         streamed.policy.update(*arguments, weight=weight)

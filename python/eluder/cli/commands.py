@@ -34,16 +34,19 @@ class Demo(enum.StrEnum):
 
     digits = "digits"
     end_of_optimism = "end-of-optimism"
+    eluder_dimension = "eluder-dimension"
 
 
 @app.command(epilog="Example: eluder demo end-of-optimism --runs 50 --plot story.png")
 def demo(
     name: Annotated[Demo, typer.Argument(help="Which comparison to run.")] = Demo.digits,
     plot: Annotated[Path, typer.Option(help="Where to write the figure.")] = Path("demo.png"),
-    runs: Annotated[int, typer.Option(help="Independent runs of each policy.")] = 64,
+    runs: Annotated[int, typer.Option(min=2, help="Independent runs of each policy.")] = 64,
     seed: Annotated[int, typer.Option(help="Fixes every run.")] = 0,
 ) -> None:
     """Compare policies, print a table and write a figure."""
+    if not plot.parent.is_dir():
+        raise ValueError(f"--plot must be in a folder that exists, got {plot}")
     with needs_extra("demo", "The demo"):
         from eluder.cli import demos
     getattr(demos, name.name)(runs, seed).savefig(plot, dpi=130)

@@ -90,3 +90,49 @@ def _draw_actions(axes: Axes, actions: NDArray[Any], names: list[str]) -> None:
         axes.annotate("", tuple(action), (0, 0), arrowprops=arrow)
         axes.text(*place, f"{name}: gap {1 - action[0]:g}", color=colour, fontsize=9)
     axes.set(title="Actions, with theta = (1, 0)", xlim=(-0.1, 1.2), ylim=(-0.2, 1.1), aspect=1)
+
+
+def eluder_dimension(runs: int, seed: int) -> Figure:
+    """Show regret following the eluder dimension, and not the VC dimension."""
+    sizes, eps, noise_sd, horizon = [4, 8, 16, 32, 64], 0.5, 0.1, 1000
+    print("Two classes of n functions on n actions, with values from 0 to 1. An indicator is 1 at")
+    print("one action. A linear function is (1 + cos(angle)) / 2, for n directions in the plane;")
+    print("its VC dimension is that of value > 0.5. Regret is that of Thompson sampling, over")
+    print(f"{horizon:,} rounds at noise {noise_sd}, in {runs} runs.\n")
+    print(f"{'class':<11}{'n':>4}{'VC':>4}{f'eluder at {eps}':>15}{'regret':>9}{'± 95%':>7}")
+    figure = Figure(figsize=(11, 3.6), layout="constrained")
+    panels = figure.subplots(1, 3, sharey=True)
+    for name, build in {"indicators": np.eye, "linear": _directions}.items():
+        rows = []
+        for size in sizes:
+            table, theory = build(size), eluder.theory
+            bracket, vc = (
+                theory.eluder_dimension(table, eps, time_limit=2),
+                theory.vc_dimension(table > 0.5 + 1e-9),
+            )
+            environment, policy = (
+                eluder.environments.Finite(table, noise_sd),
+                eluder.FiniteTS(table, noise_sd=noise_sd),
+            )
+            result = eluder.simulate(
+                environment, {name: policy}, horizon=horizon, runs=runs, seed=seed
+            )
+            regret, error = result.summary()[name][:2]
+            shown = bracket.lower if bracket.exact else f"{bracket.lower} to {bracket.upper}"
+            print(f"{name:<11}{size:>4}{vc:>4}{shown:>15}{regret:>9.1f}{error:>7.1f}")
+            rows.append((size, vc, bracket.lower, regret, error))
+        *measures, regrets, errors = zip(*rows, strict=True)
+        for axes, measure in zip(panels, measures, strict=True):
+            axes.errorbar(measure, regrets, errors, marker="o", capsize=2, label=name)
+    panels[0].set(xlabel="functions and actions, n", ylabel="regret", title="Classes of one size")
+    panels[1].set(
+        xlabel="VC dimension", xticks=range(4), title="VC dimension does not predict regret"
+    )
+    panels[2].set(xlabel=f"eluder dimension at eps = {eps}", title="Eluder dimension does")
+    panels[0].legend(frameon=False)
+    return figure
+
+
+def _directions(size: int) -> NDArray[np.float64]:
+    angles = 2 * np.pi * np.arange(size) / size
+    return (1 + np.cos(angles[:, None] - angles)) / 2

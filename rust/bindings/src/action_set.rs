@@ -152,6 +152,14 @@ impl<'a, 'py> Offer<'a, 'py> {
         }
     }
 
+    /// Gives a policy that has no names those of a prepared set, whose rows it will learn without them.
+    #[inline]
+    pub fn lend_columns(&self, known: &mut Columns) {
+        if let Self::Prepared(set) = self {
+            crate::feature::adopt(known, &set.columns);
+        }
+    }
+
     /// The actions, with their columns in the order of `known` if both have names.
     #[inline]
     pub fn actions_like(&mut self, known: &Columns) -> PyResult<Actions<'_>> {

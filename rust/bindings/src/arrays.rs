@@ -113,6 +113,8 @@ impl<'py> Array<'py> {
             Source::Double(array) | Source::Single(array) => array.shape(),
             Source::Copied(values) => &[values.len()],
         };
+        // An empty list is how an empty batch is usually written.
+        let given = if given == [0] && shapes[0].0 == 2 { &[0, 0] } else { given };
         if !shapes.iter().any(|shape| shape.0 == given.len()) {
             return Err(wrong_shape(name, shapes, given));
         }
@@ -220,6 +222,7 @@ pub struct Shape(usize, &'static str);
 pub const FEATURES: Shape = Shape(1, "(features,)");
 pub const COLUMN: Shape = Shape(1, "(rows,)");
 pub const MATRIX: Shape = Shape(2, "(rows, features)");
+pub const TABLE: Shape = Shape(2, "(functions, actions)");
 pub const STACK: Shape = Shape(3, "(decisions, rows, features)");
 
 #[cold]
@@ -249,7 +252,17 @@ pub fn integers(array: Any) -> PyResult<Vec<i64>> {
     Ok(array.extract::<numpy::PyReadonlyArray1<i64>>()?.as_array().to_vec())
 }
 
+/// An optional vector of probabilities, unchecked.
+pub fn chances(name: &'static str, value: Option<Any>) -> PyResult<Option<Vec<f64>>> {
+    value.map(|value| Ok(Array::read(name, value, &[COLUMN])?.doubles().into_owned())).transpose()
+}
+
 /// Hands `values` to NumPy, without a copy.
+pub fn vector<T: Element>(py: Python, values: Vec<T>) -> Bound<PyAny> {
+    PyArray1::from_vec(py, values).into_any()
+}
+
+/// The same, with a shape.
 pub fn output<'py, T: Element>(
     py: Python<'py>,
     values: Vec<T>,

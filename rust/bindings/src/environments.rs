@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use eluder_core::policy::index::is_bernoulli;
 use eluder_core::simulation::{
     Classification, Environment, Episode, Menu, Menus, Payoff, RandomLinear,
 };
@@ -10,7 +11,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
 use crate::action_set::Offer;
-use crate::arrays::{Array, COLUMN, Columns, FEATURES, MATRIX, Names, names};
+use crate::arrays::{Array, COLUMN, Columns, FEATURES, MATRIX, Names, TABLE, chances, names};
 use crate::errors::{OrRaise, bad_value};
 use crate::foreign::to_python;
 use crate::guarded::{Guarded, run};
@@ -125,10 +126,7 @@ pub fn init_contextual<'py>(
         (dim, known) = (width, columns);
         menus.push(menu);
     }
-    let probabilities = probabilities
-        .map(|chances| Array::read("probabilities", chances, &[COLUMN]))
-        .transpose()?;
-    let probabilities = probabilities.as_ref().map(Array::doubles);
+    let probabilities = chances("probabilities", probabilities)?;
     environment.install(py, Menus::each_round(menus, probabilities.as_deref(), payoff))?;
     Ok((dim, names(py, &known)?))
 }
@@ -172,4 +170,35 @@ pub fn init_classification<'py>(
     let (py, features) = (features.py(), Array::read("features", features, &[MATRIX])?);
     environment.install(py, Classification::new(features.rows(), labels))?;
     Ok((features.rows().dim(), names(py, features.columns())?))
+}
+
+#[pyfunction]
+pub fn init_generalized_linear(
+    environment: &EnvironmentBase,
+    actions: Any,
+    theta: Any,
+    family: Any,
+) -> PyResult<()> {
+    let linked = linear_menu(("actions", actions), theta)?.0.linked(scalars::family(family)?);
+    environment.install(actions.py(), linked.map(|(menu, payoff)| Menus::single(menu, payoff)))
+}
+
+/// Returns the number of functions and of actions.
+#[pyfunction]
+pub fn init_finite(
+    environment: &EnvironmentBase,
+    table: Any,
+    noise_sd: Any,
+    prior: Option<Any>,
+    family: Any,
+) -> PyResult<(usize, usize)> {
+    let (py, table, prior) =
+        (table.py(), Array::read("table", table, &[TABLE])?, chances("prior", prior)?);
+    let (rows, mut payoff) =
+        (table.rows(), Payoff::gaussian(number("noise_sd", noise_sd)?).or_raise()?);
+    if is_bernoulli(&rows, &scalars::text("family", family)?).or_raise()? {
+        payoff = Payoff::Bernoulli;
+    }
+    environment.install(py, Menus::each_run(&rows, prior.as_deref(), payoff))?;
+    Ok((rows.len(), rows.dim()))
 }

@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
 use crate::action_set::Offer;
-use crate::arrays::{Array, Columns, FEATURES, Feedback, Names, STACK, names, output};
+use crate::arrays::{Array, Columns, FEATURES, Feedback, Names, STACK, names, output, vector};
 use crate::available::Allowed;
 use crate::errors::OrRaise;
 use crate::guarded::{Guarded, run};
@@ -90,11 +90,12 @@ impl FeatureBase {
     fn select(&self, py: Python, actions: Any, available: Option<Any>) -> PyResult<usize> {
         let (mut actions, allowed) = (Offer::read("actions", actions)?, Allowed::read(available)?);
         let State { policy, columns } = &mut *self.state.lock(py)?;
-        let actions = actions.actions_like(columns)?;
-        let available = allowed.among(actions.rows().len())?;
-        run(py, policy.decision_nanoseconds(actions), |cancel| {
-            policy.select(&actions, &available, cancel)
-        })
+        let offered = actions.actions_like(columns)?;
+        let available = allowed.among(offered.rows().len())?;
+        let nanoseconds = policy.decision_nanoseconds(offered);
+        let row = run(py, nanoseconds, |cancel| policy.select(&offered, &available, cancel))?;
+        actions.lend_columns(columns);
+        Ok(row)
     }
 
     /// Return the `k` rows that one decision ranks highest, best first.
@@ -108,10 +109,12 @@ impl FeatureBase {
         let (py, k) = (actions.py(), scalars::size("k", k)?);
         let (mut actions, allowed) = (Offer::read("actions", actions)?, Allowed::read(available)?);
         let State { policy, columns } = &mut *self.state.lock(py)?;
-        let actions = actions.actions_like(columns)?;
-        let query = (&actions, &allowed.among(actions.rows().len())?, k);
-        let nanoseconds = policy.decision_nanoseconds(actions) + policy.nanoseconds(k);
-        output(py, run(py, nanoseconds, |cancel| policy.top_k(query, cancel))?, &[k])
+        let offered = actions.actions_like(columns)?;
+        let query = (&offered, &allowed.among(offered.rows().len())?, k);
+        let nanoseconds = policy.decision_nanoseconds(offered) + policy.nanoseconds(k);
+        let best = run(py, nanoseconds, |cancel| policy.top_k(query, cancel))?;
+        actions.lend_columns(columns);
+        output(py, best, &[k])
     }
 
     /// Return a row for each of N sets of actions, given with shape (N, K, d).
@@ -123,9 +126,7 @@ impl FeatureBase {
         action_sets: Any<'_, 'py>,
         available: Option<Any>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let chosen = self.best_of_each(action_sets, available, 1)?;
-        let shape = [chosen.len()];
-        output(action_sets.py(), chosen, &shape)
+        Ok(vector(action_sets.py(), self.best_of_each(action_sets, available, 1)?))
     }
 
     /// Return the best `k` rows of each of N sets of actions, with shape (N, k).
@@ -151,7 +152,8 @@ impl FeatureBase {
         let mut action = Array::read("action", action, &[FEATURES])?;
         let (reward, weight) = (scalars::number("reward", reward)?, scalars::weight(weight)?);
         let State { policy, columns } = &mut *self.state.lock(py)?;
-        policy.update((&action.rows_like(columns)?, 0), reward, weight).or_raise()?;
+        let (row, pause) = (action.rows_like(columns)?, policy.model().pause_nanoseconds());
+        run(py, pause, |_| policy.update((&row, 0), reward, weight))?;
         adopt(columns, action.columns());
         Ok(())
     }

@@ -92,10 +92,18 @@ impl Labels {
         if let Some(mask) = Allowed::mask(value).filter(|_| !self.has_bool) {
             return Ok(mask);
         }
-        let labels = items("available", value)?;
+        let labels = match value.cast_exact::<PyList>() {
+            Ok(list) => list.clone(),
+            Err(_) => {
+                inputs(value.py())?.call_method1("as_available_arms", (value,))?.cast_into()?
+            }
+        };
         // True equals 1, so a mask would otherwise pass for a list of integer arms.
         let first = labels.get_item(0).ok();
-        let inner = first.as_ref().and_then(|row| row.cast::<PyList>().ok()?.get_item(0).ok());
+        let inner = first.as_ref().and_then(|row| {
+            (row.is_instance_of::<PyList>() || Allowed::mask(row).is_some())
+                .then(|| row.get_item(0).ok())?
+        });
         if !self.has_bool && inner.or(first).is_some_and(|item| is_bool(&item)) {
             return Allowed::read(Some(value));
         }

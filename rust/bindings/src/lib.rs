@@ -29,7 +29,7 @@ mod _native {
     #[pymodule_export]
     use crate::environments::{
         EnvironmentBase, EpisodeBase, init_bernoulli, init_classification, init_contextual,
-        init_linear, init_random_linear,
+        init_finite, init_generalized_linear, init_linear, init_random_linear,
     };
     use crate::errors::OrRaise;
     #[pymodule_export]
@@ -40,14 +40,19 @@ mod _native {
     use crate::per_arm::ArmBase;
     #[pymodule_export]
     use crate::rules::{
-        init_asymptotic_ids, init_beta_ts, init_ellipsoid_ucb, init_ids, init_kl_ucb,
-        init_lin_greedy, init_lin_ts, init_lin_ucb, init_oful, init_three_phase, init_ucb,
-        three_phase_status,
+        finite_ts_posterior, finite_ucb_plausible, finite_ucb_widths, init_asymptotic_ids,
+        init_beta_ts, init_ellipsoid_ucb, init_finite_ts, init_finite_ucb, init_glm_ts,
+        init_glm_ucb, init_ids, init_kl_ucb, init_lin_greedy, init_lin_ts, init_lin_ucb, init_oful,
+        init_three_phase, init_ucb, three_phase_status,
     };
     #[pymodule_export]
     use crate::simulation::simulate;
     #[pymodule_export]
-    use crate::theory::{barycentric_spanner, lower_bound};
+    use crate::theory::{
+        barycentric_spanner, dimension_bounds, eluder_dimension, filippi_radius, is_independent,
+        linear_eluder_dimension, linear_width, log_covering_number, lower_bound, squared_radius,
+        total_width, vc_dimension,
+    };
 
     #[pymodule_export]
     const MAX_ARMS: usize = limits::MAX_ARMS;

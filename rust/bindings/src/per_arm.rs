@@ -155,8 +155,10 @@ impl ArmBase {
         let mut context = Array::read("context", context, &[FEATURES])?;
         let (reward, weight) = (scalars::number("reward", reward)?, scalars::weight(weight)?);
         let State { policy, columns, labels } = &mut *self.state.lock(arm.py())?;
+        let py = arm.py();
         let arm = labels.number(arm, || "arm".into())? as usize;
-        policy.update(arm, context.rows_like(columns)?, reward, weight).or_raise()?;
+        let (row, pause) = (context.rows_like(columns)?, policy.model().pause_nanoseconds(arm));
+        run(py, pause, |_| policy.update(arm, row, reward, weight))?;
         adopt(columns, context.columns());
         Ok(())
     }

@@ -1,12 +1,13 @@
 //! What each policy class's `__init__` calls.
 
-use eluder_core::policy::index::{BetaTs, KlUcb, ThreePhase, Ucb};
+use eluder_core::policy::index::{BetaTs, FiniteTs, FiniteUcb, KlUcb, ThreePhase, Ucb};
 use eluder_core::policy::{
-    AsymptoticIds, EllipsoidUcb, Ids, LinGreedy, LinTs, LinTsSettings, LinUcb, Oful,
+    AsymptoticIds, EllipsoidUcb, Ids, LinGreedy, LinTs, LinTsSettings, LinUcb, Oful, glm_ts,
+    glm_ucb,
 };
 use pyo3::prelude::*;
 
-use crate::arrays::{Array, FEATURES, MATRIX};
+use crate::arrays::{Array, FEATURES, MATRIX, TABLE, chances, vector};
 use crate::errors::OrRaise;
 use crate::feature::FeatureBase;
 use crate::guarded::run;
@@ -158,4 +159,90 @@ pub fn three_phase_status(
     let policy = policy.state.lock(py)?;
     let rule = policy.rule::<ThreePhase>().or_raise()?;
     Ok((rule.phase(), rule.plan().map(<[f64]>::to_vec)))
+}
+
+#[pyfunction]
+pub fn init_glm_ucb(
+    policy: &FeatureBase,
+    dim: Any,
+    family: Any,
+    alpha: Any,
+    ridge: Any,
+    seed: Any,
+) -> PyResult<()> {
+    let (family, settings) =
+        (scalars::family(family)?, (number("alpha", alpha)?, number("ridge", ridge)?));
+    policy.install(dim.py(), glm_ucb(size("dim", dim)?, family, settings, scalars::seed(seed)?))
+}
+
+#[pyfunction]
+pub fn init_glm_ts(
+    policy: &FeatureBase,
+    dim: Any,
+    family: Any,
+    ridge: Any,
+    seed: Any,
+) -> PyResult<()> {
+    let (family, ridge) = (scalars::family(family)?, number("ridge", ridge)?);
+    policy.install(dim.py(), glm_ts(size("dim", dim)?, family, ridge, scalars::seed(seed)?))
+}
+
+#[pyfunction]
+pub fn init_finite_ucb(
+    policy: &IndexBase,
+    table: Any,
+    noise_sd: Any,
+    delta: Any,
+    confidence_set: Any,
+    seed: Any,
+) -> PyResult<()> {
+    let (table, kind) =
+        (Array::read("table", table, &[TABLE])?, scalars::text("confidence_set", confidence_set)?);
+    let settings = (number("noise_sd", noise_sd)?, number("delta", delta)?);
+    policy
+        .install(seed.py(), FiniteUcb::policy(&table.rows(), settings, &kind, scalars::seed(seed)?))
+}
+
+#[pyfunction]
+pub fn init_finite_ts(
+    policy: &IndexBase,
+    table: Any,
+    noise_sd: Any,
+    prior: Option<Any>,
+    family: Any,
+    seed: Any,
+) -> PyResult<()> {
+    let (table, family) =
+        (Array::read("table", table, &[TABLE])?, scalars::text("family", family)?);
+    let (prior, noise_sd) = (chances("prior", prior)?, number("noise_sd", noise_sd)?);
+    policy.install(
+        seed.py(),
+        FiniteTs::policy(
+            &table.rows(),
+            noise_sd,
+            (prior.as_deref(), &family),
+            scalars::seed(seed)?,
+        ),
+    )
+}
+
+#[pyfunction]
+pub fn finite_ucb_plausible<'py>(
+    py: Python<'py>,
+    policy: &IndexBase,
+) -> PyResult<Bound<'py, PyAny>> {
+    Ok(vector(py, policy.state.lock(py)?.rule::<FiniteUcb>().or_raise()?.plausible()))
+}
+
+#[pyfunction]
+pub fn finite_ucb_widths<'py>(py: Python<'py>, policy: &IndexBase) -> PyResult<Bound<'py, PyAny>> {
+    Ok(vector(py, policy.state.lock(py)?.rule::<FiniteUcb>().or_raise()?.widths()))
+}
+
+#[pyfunction]
+pub fn finite_ts_posterior<'py>(
+    py: Python<'py>,
+    policy: &IndexBase,
+) -> PyResult<Bound<'py, PyAny>> {
+    Ok(vector(py, policy.state.lock(py)?.rule::<FiniteTs>().or_raise()?.posterior()))
 }

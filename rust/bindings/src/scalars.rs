@@ -1,10 +1,11 @@
 //! Numbers from Python, with errors that name the argument.
 
+use eluder_core::model::Family;
 use pyo3::exceptions::{PyOverflowError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyComplex, PyFloat};
 
-use crate::errors::{bad_type, bad_value};
+use crate::errors::{OrRaise, bad_type, bad_value};
 
 /// Any Python object, as an argument.
 pub type Any<'a, 'py> = &'a Bound<'py, PyAny>;
@@ -44,6 +45,16 @@ pub fn natural(name: &str, value: Any) -> PyResult<u64> {
 /// A count. Its limit is the core's to check.
 pub fn size(name: &str, value: Any) -> PyResult<usize> {
     Ok(usize::try_from(natural(name, value)?).unwrap_or(usize::MAX))
+}
+
+/// The name of an option.
+pub fn text(name: &str, value: Any) -> PyResult<String> {
+    value.extract().map_err(|_| bad_type(name, "a string", value))
+}
+
+/// The family of a generalised linear model.
+pub fn family(value: Any) -> PyResult<Family> {
+    Family::named(&text("family", value)?).or_raise()
 }
 
 /// A seed, or for `None` one from the operating system.

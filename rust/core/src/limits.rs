@@ -68,6 +68,14 @@ pub fn each(
     values.iter().enumerate().try_for_each(|(at, &value)| check(Entry(name, at), value).map(drop))
 }
 
+/// Checks that there are `len` chances, which sum to 1.
+pub fn distribution(name: &'static str, chances: &[f64], len: usize) -> Result<()> {
+    length(name, chances.len(), len)?;
+    each(name, chances, probability)?;
+    let total: f64 = chances.iter().sum();
+    require((total - 1.0).abs() < 1e-6, format_args!("the sum of {name}"), "1", total).map(drop)
+}
+
 /// Prints as `name[index]`.
 pub struct Entry(&'static str, usize);
 

@@ -57,6 +57,12 @@ impl Padded {
         self.len = other.len;
     }
 
+    /// Restores the zeros after the last value.
+    #[inline]
+    pub(super) fn clear_padding(&mut self) {
+        bytemuck::cast_slice_mut::<_, f64>(&mut self.lines)[self.len..].fill(0.0);
+    }
+
     #[inline(always)]
     pub(super) fn lines(&self) -> &[Line] {
         &self.lines

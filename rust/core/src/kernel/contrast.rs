@@ -3,7 +3,7 @@
 use faer::MatRef;
 
 use super::aligned::{Line, Padded};
-use super::factor::{Factor, ONLY};
+use super::factor::{Factor, ONLY, blocks_before};
 use super::gram::Slab;
 use super::isa::{Isa, Lanes};
 use super::pack::Pack;
@@ -43,28 +43,53 @@ pub struct Projection {
     pub deviations: Column,
 }
 
-/// A deviation is `sqrt(variance·(even + steep·variance / |x|²))`.
+/// The covariance of theta: `even·V⁻¹ + steep·V⁻²`.
 #[derive(Clone, Copy, Debug)]
 pub struct Inflation {
     /// The noise variance.
     pub even: f64,
-    /// The weight of what stands in for `xᵀV⁻²x`.
+    /// What shrinking towards a prior wider than the noise adds.
     pub steep: f64,
 }
 
 impl Inflation {
-    /// For vectors with these variances and squared lengths.
+    /// For `R` packs of vectors with these variances, where `f(j, r)` is a pack's `(Uᵀx)[j]`.
     #[inline(always)]
-    pub(super) fn deviations<S: Lanes>(
+    pub(super) fn deviations<S: Lanes, const R: usize>(
         self,
         simd: S,
-        variances: Pack<S>,
-        squares: Pack<S>,
-    ) -> Pack<S> {
-        let (even, steep) = (Pack::splat(simd, self.even), Pack::splat(simd, self.steep));
-        (variances
-            * if self.steep > 0.0 { (variances / squares).mul_add(steep, even) } else { even })
-        .sqrt()
+        query: &Query<f64>,
+        mut variances: [Pack<S>; R],
+        f: impl Fn(usize, usize) -> Pack<S>,
+    ) -> [Pack<S>; R] {
+        let (dim, zero) = (query.theta.len(), Pack::zero(simd));
+        let mut squares = [zero; R];
+        // `V⁻¹x = U·D·f`, four entries at a time. The zeros below the diagonal are stored.
+        for top in (0..dim).step_by(4).filter(|_| self.steep > 0.0) {
+            let mut sums = [[zero; R]; 4];
+            for j in top..dim {
+                let column = &query.root[blocks_before(j / 8) + top / 8][j % 8][top % 8..][..4];
+                for r in 0..R {
+                    let pulled = f(j, r) * Pack::splat(simd, query.diagonal[j / 8][j % 8]);
+                    for i in 0..4 {
+                        sums[i][r] = pulled.mul_add(Pack::splat(simd, column[i]), sums[i][r]);
+                    }
+                }
+            }
+            for sums in sums {
+                for r in 0..R {
+                    squares[r] = sums[r].mul_add(sums[r], squares[r]);
+                }
+            }
+        }
+        for r in 0..R {
+            let noise = variances[r] * Pack::splat(simd, self.even);
+            variances[r] = squares[r]
+                .mul_add(Pack::splat(simd, self.steep), noise)
+                .min(Pack::splat(simd, f64::MAX))
+                .sqrt();
+        }
+        variances
     }
 }
 
@@ -123,11 +148,10 @@ impl Projection {
         for r in 0..R {
             f64::turn(simd, matrix, (picks, first + 8 * r), (tile, r));
         }
-        let mut squares = [Pack::splat(simd, 1e-300); R];
+
         for (lines, &origin) in tile.as_flattened_mut().iter_mut().zip(query.theta) {
             for r in 0..R {
-                let x = Pack::load(simd, &lines[r]) - Pack::splat(simd, origin);
-                (lines[r], squares[r]) = (x.line(), x.mul_add(x, squares[r]));
+                lines[r] = (Pack::load(simd, &lines[r]) - Pack::splat(simd, origin)).line();
             }
         }
         let out = self.projected[first / 8 * chunks..].as_flattened_mut();
@@ -138,10 +162,16 @@ impl Projection {
             #[inline(always)]
             |j, r, f: Pack<S>| out[8 * chunks * r + j] = f.line(),
         );
+        let deviations = inflation.deviations(
+            simd,
+            query,
+            variances,
+            #[inline(always)]
+            |j, r| Pack::load(simd, &out[8 * chunks * r + j]),
+        );
         for r in 0..R {
             self.variances.0[first / 8 + r] = variances[r].line();
-            self.deviations.0[first / 8 + r] =
-                inflation.deviations(simd, variances[r], squares[r]).line();
+            self.deviations.0[first / 8 + r] = deviations[r].line();
         }
         8 * R
     }
@@ -282,7 +312,8 @@ mod tests {
                 let x: Vec<_> =
                     plain_rows[row].iter().zip(origin.iter()).map(|(x, o)| x - o).collect();
                 let variance = plain.variance(&x);
-                let deviation = (2.0 * variance + 3.0 * variance * variance / dot(&x, &x)).sqrt();
+                let pulled: f64 = plain.inverse.iter().map(|row| dot(row, &x).powi(2)).sum();
+                let deviation = (2.0 * variance + 3.0 * pulled).sqrt();
                 let z = (position as f64 / deviation).min(25.0);
                 let improvement = deviation * (-z * z / 2.0).exp() / std::f64::consts::TAU.sqrt();
                 let term = |at: usize| {

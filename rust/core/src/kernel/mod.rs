@@ -14,6 +14,7 @@ mod pack;
 mod x86;
 
 mod codes;
+mod columns;
 mod contrast;
 mod dots;
 mod extremes;
@@ -28,6 +29,10 @@ mod turned;
 
 pub use aligned::Padded;
 pub use codes::{BLOCK, CodeQuery, Codes, Found, RUN, Singles};
+pub use columns::{
+    MASS_BLOCK, Opening, Outlook, STRICTLY, Tallies, add_costs, block_masses, first_within, lowest,
+    mass, openings, restrict, smallest, survivors,
+};
 pub use contrast::{Column, Inflation, Projection};
 pub use dots::{bound_by_norm, dots};
 pub use extremes::highest;

@@ -109,7 +109,7 @@ impl<'a> Rows<'a> {
     /// Checks that each row has `dim` features.
     #[inline]
     pub fn check_dim(&self, dim: usize) -> Result<()> {
-        if self.dim == dim {
+        if self.dim == dim || (self.len, self.dim) == (0, 0) {
             return Ok(());
         }
         Err(Error::must_be(format_args!("the number of features in {}", self.name), dim, self.dim))
@@ -192,6 +192,15 @@ impl<'a> Rows<'a> {
             squares.not_below(Pack::splat(simd, SAFE_SQUARES)) != 0
         }));
         if suspect { self.check(picks) } else { Ok(()) }
+    }
+
+    /// One entry, unchecked.
+    #[inline]
+    pub fn get(&self, row: usize, column: usize) -> f64 {
+        match self.values {
+            Values::Double(values) => values[row * self.dim + column],
+            Values::Single(values) => values[row * self.dim + column].into(),
+        }
     }
 
     /// Copies one row, unchecked, to the start of `out`.

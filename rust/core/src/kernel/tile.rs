@@ -197,9 +197,9 @@ fn store_turned<S: Lanes, const R: usize>(
 }
 
 pub(super) struct Query<'a, T> {
-    root: &'a [[[T; 8]; 8]],
+    pub(super) root: &'a [[[T; 8]; 8]],
     /// `D`, unless it is already part of `root`.
-    diagonal: &'a [[T; 8]],
+    pub(super) diagonal: &'a [[T; 8]],
     pub(super) theta: &'a [T],
     pub(super) alpha: f64,
     slack: f64,

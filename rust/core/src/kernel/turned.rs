@@ -28,6 +28,7 @@ pub struct Recollection {
     widths: Vec<Line>,
     /// Workspace for one pack.
     contrasts: Vec<[[Line; 1]; 8]>,
+    projected: Vec<Line>,
 }
 
 impl Turned {
@@ -85,6 +86,7 @@ impl Turned {
         (inflation, coin): (Inflation, f64),
         memory: &mut Recollection,
     ) -> Option<usize> {
+        memory.projected.resize(theta.len(), Line::default());
         memory.contrasts.resize(theta.lines().len(), Default::default());
         dispatch_sized!(isa, theta.len(), |simd, dim| {
             let (theta, zero) = (&theta[..dim], Pack::zero(simd));
@@ -94,6 +96,7 @@ impl Turned {
                 self.pack(race.leader / 8, dim).as_flattened(),
                 &mut memory.contrasts[..dim.div_ceil(8)],
             );
+            let projected = &mut memory.projected[..dim];
             let (mut most, mut nearest) = (zero, Pack::splat(simd, f64::INFINITY));
             for pack in 0..self.packs {
                 let (x, mut squares) =
@@ -104,11 +107,21 @@ impl Turned {
                     (contrasts[i / 8][i % 8], squares) =
                         ([contrast.line()], contrast.mul_add(contrast, squares));
                 }
-                let [variances] = query.variances(simd, contrasts, &[]);
-                let (gaps, deviations) = (
-                    race.best - self.dots(simd, pack, theta),
-                    inflation.deviations(simd, variances, squares),
+                let variances = query.variances_with(
+                    simd,
+                    contrasts,
+                    &[],
+                    #[inline(always)]
+                    |j, _, f: Pack<_>| projected[j] = f.line(),
                 );
+                let [deviations] = inflation.deviations(
+                    simd,
+                    &query,
+                    variances,
+                    #[inline(always)]
+                    |j, _| Pack::load(simd, &projected[j]),
+                );
+                let gaps = race.best - self.dots(simd, pack, theta);
                 most = most.max(improvement(simd, gaps, deviations));
                 // The leader and its copies have no length, which takes them out of the minimum.
                 let copies =

@@ -6,6 +6,7 @@
 
 use super::Quantity;
 use super::batch::Design;
+use super::glm::{self, Glm};
 use super::observations::{Observations, check_one};
 use super::prior::Prior;
 use super::ridge::Ridge;
@@ -22,6 +23,9 @@ pub struct ArmsModel {
     /// An arm with no data is `None`, and reads as `untrained`.
     arms: Vec<Option<Ridge<2>>>,
     untrained: Ridge<2>,
+    /// For a generalised linear model, each trained arm's history. Its prior is not centred.
+    histories: Vec<Option<Glm<2>>>,
+    prior: Prior,
     intercept: bool,
     tally: Tally,
     /// Counts changes to the model. Each arm's stamp is the clock at its last change.
@@ -47,7 +51,9 @@ impl ArmsModel {
             arms: vec![None; arms],
             untrained: prior.start(dim),
             intercept,
-            tally: Tally::new(intercept),
+            histories: vec![None; if prior.family().is_some() { arms } else { 0 }],
+            prior: prior.clone(),
+            tally: Tally::new(intercept && prior.family().is_none()),
             clock: 1,
             stamps: vec![1; arms],
             x,
@@ -77,6 +83,20 @@ impl ArmsModel {
     #[inline]
     pub fn arm(&self, arm: usize) -> &Ridge<2> {
         self.arms[arm].as_ref().unwrap_or(&self.untrained)
+    }
+
+    /// What each arm started from.
+    pub fn prior(&self) -> &Prior {
+        &self.prior
+    }
+
+    /// Roughly how long an arm's next update will pause to refit.
+    #[inline]
+    pub fn pause_nanoseconds(&self, arm: usize) -> f64 {
+        self.histories
+            .get(arm)
+            .and_then(Option::as_ref)
+            .map_or(0.0, |glm| glm.pause_nanoseconds(self.arm(arm)))
     }
 
     /// The sums over all arms' rewards.
@@ -146,15 +166,27 @@ impl ArmsModel {
 
     /// Learns one observation, in O(d²).
     #[inline]
-    pub fn update(&mut self, arm: usize, context: Rows, reward: f64, weight: f64) -> Result<()> {
+    pub fn update(
+        &mut self,
+        arm: usize,
+        (contexts, row): (&Rows, usize),
+        reward: f64,
+        weight: f64,
+    ) -> Result<()> {
         self.check_arm(arm)?;
-        context.check_dim(self.dim())?;
-        context.read(0, &mut self.x)?;
-        check_one(reward, weight)?;
+        contexts.check_dim(self.dim())?;
+        contexts.read(row, &mut self.x)?;
+        check_one(self.prior.family(), reward, weight)?;
         if weight > 0.0 {
             let targets = [self.tally.record(reward, weight), f64::from(self.intercept)];
             let ridge = self.arms[arm].get_or_insert_with(|| self.untrained.clone());
-            ridge.observe((&self.x, weight), targets, &mut self.gain, &mut self.tally.misfit);
+            if let Some(family) = self.prior.family() {
+                let history = self.histories[arm]
+                    .get_or_insert_with(|| Glm::new(family, self.untrained.clone()));
+                history.observe(ridge, (&self.x, weight), reward, &mut self.gain);
+            } else {
+                ridge.observe((&self.x, weight), targets, &mut self.gain, &mut self.tally.misfit);
+            }
             self.clock += 1;
             self.stamps[arm] = self.clock;
         }
@@ -171,6 +203,16 @@ impl ArmsModel {
         data.rows.check_dim(self.dim())?;
         limits::length("arms", arms.len(), data.rows.len())?;
         arms.iter().max().map_or(Ok(()), |&arm| self.check_arm(arm as usize))?;
+        if let Some(family) = self.prior.family() {
+            return glm::stream(self, (family, data), cancel, |model, row| {
+                model.update(
+                    arms[row] as usize,
+                    (&data.rows, row),
+                    data.rewards[row],
+                    data.weight(row),
+                )
+            });
+        }
         let mut tally = data.tallied(self.tally);
         let design = Design { data, intercept: self.intercept, offset: tally.offset() };
 
@@ -213,7 +255,7 @@ impl ArmsModel {
         threads::split(parts, nanoseconds, cancel, |table: &mut Table, (picks, out)| {
             table.fill(self, (contexts, picks), quantity, out, cancel)
         })?;
-        Ok(values)
+        Ok(if quantity == Quantity::Mean { self.prior.to_rewards(values) } else { values })
     }
 }
 

@@ -2,6 +2,9 @@
 
 mod arms;
 mod batch;
+mod family;
+mod finite;
+mod glm;
 mod observations;
 mod prior;
 mod pulls;
@@ -11,6 +14,8 @@ mod span;
 mod tally;
 
 pub use arms::ArmsModel;
+pub use family::Family;
+pub use finite::{Costs, Table};
 pub use observations::Observations;
 pub use prior::Prior;
 pub use pulls::Pulls;

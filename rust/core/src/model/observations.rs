@@ -1,6 +1,8 @@
 //! Rewards and weights on their way into a model.
 
+use super::family::Family;
 use super::tally::Tally;
+use crate::cancel::Cancel;
 use crate::error::Result;
 use crate::kernel::{BATCH, Picks, Rows};
 use crate::limits;
@@ -11,7 +13,7 @@ use crate::limits;
 pub struct Observations<'a> {
     pub(super) rows: Rows<'a>,
     pub(super) rewards: &'a [f64],
-    weights: Option<&'a [f64]>,
+    pub(super) weights: Option<&'a [f64]>,
 }
 
 impl<'a> Observations<'a> {
@@ -46,6 +48,14 @@ impl<'a> Observations<'a> {
         roots
     }
 
+    /// Checks all that [`Self::new`] leaves, for a model that cannot undo a row once it has learnt it.
+    pub(super) fn check_for(&self, family: Family, cancel: &Cancel) -> Result<()> {
+        limits::each("rewards", self.rewards, |place, reward| family.check(place, reward))?;
+        Picks::range(0..self.rows.len())
+            .chunks(4096)
+            .try_for_each(|picks| cancel.check().and_then(|()| self.rows.check(picks)))
+    }
+
     /// `tally` with these rewards counted in.
     pub(super) fn tallied(&self, mut tally: Tally) -> Tally {
         for (row, &reward) in self.rewards.iter().enumerate() {
@@ -59,7 +69,10 @@ impl<'a> Observations<'a> {
 
 /// Checks a single observation's reward and weight.
 #[inline]
-pub(super) fn check_one(reward: f64, weight: f64) -> Result<()> {
+pub(super) fn check_one(family: Option<Family>, reward: f64, weight: f64) -> Result<()> {
     limits::magnitude("reward", reward)?;
+    if let Some(family) = family {
+        family.check("reward", reward)?;
+    }
     limits::non_negative("weight", weight).map(drop)
 }

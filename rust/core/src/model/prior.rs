@@ -2,6 +2,7 @@
 
 use faer::{MatRef, Side};
 
+use super::family::Family;
 use super::ridge::Ridge;
 use crate::error::{Error, Result};
 use crate::kernel::{Factor, Padded, Rows};
@@ -16,6 +17,8 @@ pub struct Prior {
     mean: Option<Vec<f64>>,
     /// `V⁻¹`, in place of `I / ridge`.
     covariance: Option<Factor>,
+    /// For a generalised linear model.
+    family: Option<Family>,
 }
 
 impl Prior {
@@ -27,7 +30,7 @@ impl Prior {
     /// No prior: least squares within the span of the data.
     pub fn flat(dim: usize) -> Result<Self> {
         let dim = limits::count("dim", dim, limits::MAX_DIM)?;
-        Ok(Self { dim, ridge: 0.0, mean: None, covariance: None })
+        Ok(Self { dim, ridge: 0.0, mean: None, covariance: None, family: None })
     }
 
     /// Centres the prior on `mean`.
@@ -59,6 +62,25 @@ impl Prior {
             limits::positive(place, matrix[(j, j)] / (noise_sd * noise_sd))?;
         }
         Ok(Self { covariance: Some(factor), ..self })
+    }
+
+    /// Makes the model a generalised linear one.
+    pub fn with_family(self, family: Family) -> Self {
+        Self { family: Some(family), ..self }
+    }
+
+    /// The family, unless the model is linear.
+    #[inline]
+    pub fn family(&self) -> Option<Family> {
+        self.family
+    }
+
+    /// Values of `x·theta`, as mean rewards.
+    pub fn to_rewards(&self, mut values: Vec<f64>) -> Vec<f64> {
+        if let Some(family) = self.family {
+            family.to_means(&mut values);
+        }
+        values
     }
 
     /// The number of features.

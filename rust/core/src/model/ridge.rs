@@ -93,6 +93,21 @@ impl<const N: usize> Ridge<N> {
         self.log_growth + self.growth.ln()
     }
 
+    /// `(theta − estimate)ᵀV(theta − estimate)` for the first estimate, by back-substitution.
+    pub(super) fn squared_distance(&self, theta: &[f64]) -> f64 {
+        let mut left: Vec<_> =
+            theta.iter().zip(self.estimates[0].iter()).map(|(a, b)| a - b).collect();
+        let terms = self.factor.diagonal().iter().enumerate().rev().map(|(j, variance)| {
+            let own = left[j];
+            left[..j]
+                .iter_mut()
+                .enumerate()
+                .for_each(|(i, left)| *left -= self.factor.upper(i, j) * own);
+            own * own / variance
+        });
+        terms.sum()
+    }
+
     /// The upper triangular `S = U·sqrt(D)`, for which `V⁻¹ = S·Sᵀ`.
     pub fn root(&self) -> Mat<f64> {
         let mut root = Mat::zeros(self.dim(), self.dim());

@@ -2,6 +2,7 @@
 
 use super::Quantity;
 use super::batch::Design;
+use super::glm::{self, Glm};
 use super::observations::{Observations, check_one};
 use super::prior::Prior;
 use super::ridge::Ridge;
@@ -20,6 +21,7 @@ pub struct SharedModel {
     tally: Tally,
     /// Under the flat prior, until the data span every direction.
     span: Option<Span>,
+    glm: Option<Box<Glm<1>>>,
     epoch: u64,
     x: Padded,
     gain: Padded,
@@ -33,6 +35,7 @@ impl SharedModel {
             ridge: prior.start(dim),
             tally: Tally::new(false),
             span: prior.is_flat().then(|| Span::empty(dim)),
+            glm: prior.family().map(|family| Box::new(Glm::new(family, prior.start(dim)))),
             epoch: 0,
             x: Padded::zeros(dim),
             gain: Padded::zeros(dim),
@@ -99,7 +102,13 @@ impl SharedModel {
     pub fn stage(&mut self, (rows, row): (&Rows, usize), reward: f64, weight: f64) -> Result<()> {
         rows.check_dim(self.dim())?;
         rows.load(Isa::active(), row, &mut self.x)?;
-        check_one(reward, weight)
+        check_one(self.prior.family(), reward, weight)
+    }
+
+    /// Roughly how long the next update will pause to refit.
+    #[inline]
+    pub fn pause_nanoseconds(&self) -> f64 {
+        self.glm.as_ref().map_or(0.0, |glm| glm.pause_nanoseconds(&self.ridge))
     }
 
     /// The row that was last staged.
@@ -124,6 +133,8 @@ impl SharedModel {
             span.observe(&mut self.ridge, row, reward, &mut self.gain, misfit);
             self.epoch += u64::from(span.rank() > rank);
             self.span.take_if(|span| span.is_full());
+        } else if let Some(glm) = &mut self.glm {
+            self.epoch += u64::from(glm.observe(&mut self.ridge, row, reward, &mut self.gain));
         } else {
             self.ridge.observe(row, [reward], &mut self.gain, misfit);
         }
@@ -133,6 +144,11 @@ impl SharedModel {
     pub fn update_batch(&mut self, data: Observations, cancel: &Cancel) -> Result<()> {
         let rows = &data.rows;
         rows.check_dim(self.dim())?;
+        if let Some(family) = self.prior.family() {
+            return glm::stream(self, (family, data), cancel, |model, row| {
+                model.update((rows, row), data.rewards[row], data.weight(row))
+            });
+        }
         let mut next = self.clone();
         next.tally = data.tallied(self.tally);
         let (design, mut start) = (Design { data, intercept: false, offset: 0.0 }, 0);
@@ -172,7 +188,9 @@ impl SharedModel {
     /// The mean or the width of each row.
     pub fn evaluate(&self, rows: &Rows, quantity: Quantity, cancel: &Cancel) -> Result<Vec<f64>> {
         match quantity {
-            Quantity::Mean => self.means(rows, &self.theta(), cancel),
+            Quantity::Mean => {
+                self.means(rows, &self.theta(), cancel).map(|means| self.prior.to_rewards(means))
+            }
             Quantity::Width => self.bonuses(rows, None, cancel),
         }
     }

@@ -195,6 +195,7 @@ impl FeaturePolicy {
         on_success(&mut self.generator, cancel, |generator| {
             search.scores(model, rows, (rule.ranking(model.tally(), generator), generator), cancel)
         })
+        .map(|scores| model.prior().to_rewards(scores))
     }
 
     /// `n` draws of theta, a row each.

@@ -10,7 +10,7 @@ use crate::cancel::Cancel;
 use crate::error::Result;
 use crate::kernel::{BATCH, Column, Inflation, Isa, Picks, Rows};
 use crate::limits;
-use crate::model::{Prior, Quantity, SharedModel, Tally};
+use crate::model::{Prior, Quantity, SharedModel};
 use crate::search::{Actions, Contest, Field, SharedSearch};
 
 /// A challenger that is provably worth less than this share of the best one is left out.
@@ -59,11 +59,18 @@ impl Ids {
         ))
     }
 
-    fn inflation(&self, tally: &Tally) -> Inflation {
+    fn inflation(&self, model: &SharedModel) -> Inflation {
         let Some(noise_sd) = self.noise_sd else {
-            let (shape, scale) = tally.noise_posterior();
-            let even = scale / shape;
-            return Inflation { even, steep: self.ridge * (tally.reward_power() - even).max(0.0) };
+            let ((shape, scale), [theta]) =
+                (model.tally().noise_posterior(), model.ridge().estimates());
+            // Unlike a draw, a mix never looks far into a tail, so a prior that is too narrow would hold
+            // it for good. A coefficient not yet seen is allowed to be as large as any that has been.
+            let largest = theta
+                .iter()
+                .fold(0.0, |most, value| if value.abs() > most { value.abs() } else { most });
+            let (even, power) =
+                (scale / shape, model.tally().reward_power().max(self.ridge * largest * largest));
+            return Inflation { even, steep: self.ridge * (power - even).max(0.0) };
         };
         Inflation { even: noise_sd * noise_sd, steep: 0.0 }
     }
@@ -174,7 +181,7 @@ impl Mixer for Ids {
         coin: Option<f64>,
         information: &mut [f64],
     ) -> Result<Mix> {
-        let (leader, inflation) = (contest.leader, self.inflation(field.model.tally()));
+        let (leader, inflation) = (contest.leader, self.inflation(field.model));
         let (reach, widest) = self.shortlist(field, contest, inflation);
         let (mut regret, batches) = (0.0_f64, self.rows.len().div_ceil(BATCH));
         // An action's chance is at most regret / gap, so only gaps below this can be played.
@@ -220,7 +227,7 @@ impl Mixer for Ids {
         (search, actions): (&mut SharedSearch, &Actions),
         coin: f64,
     ) -> Option<usize> {
-        search.unrivalled(model, actions, (self.inflation(model.tally()), coin))
+        search.unrivalled(model, actions, (self.inflation(model), coin))
     }
 
     /// A mix ignores the plays that are already under way, and would repeat them. So it gives way

@@ -42,6 +42,11 @@ pub struct LinTs {
 }
 
 impl LinTs {
+    /// The rule that draws from `N(theta, V⁻¹)`.
+    pub(super) fn with_unit_noise() -> Self {
+        Self { noise_sd: Some(1.0), ..Self::learning(1.0) }
+    }
+
     /// The default rule, for a checked ridge.
     pub(super) fn learning(ridge: f64) -> Self {
         Self { noise_sd: None, ridge, inflation: 1.0 }

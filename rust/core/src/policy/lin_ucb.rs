@@ -10,20 +10,24 @@ use crate::search::{Evidence, Radius, Ranking};
 /// Optimism with a fixed multiplier.
 #[derive(Debug)]
 pub struct LinUcb {
+    name: &'static str,
     alpha: f64,
 }
 
 impl LinUcb {
+    pub(super) fn new(name: &'static str, alpha: f64) -> Result<Self> {
+        Ok(Self { name, alpha: limits::non_negative("alpha", alpha)? })
+    }
+
     /// An untrained policy. `alpha` is in the reward's units.
     pub fn policy(dim: usize, alpha: f64, ridge: f64, seed: u64) -> Result<FeaturePolicy> {
-        let rule = Self { alpha: limits::non_negative("alpha", alpha)? };
-        Ok(FeaturePolicy::new(rule, Prior::ridge(dim, ridge)?, seed))
+        Ok(FeaturePolicy::new(Self::new("LinUCB", alpha)?, Prior::ridge(dim, ridge)?, seed))
     }
 }
 
 impl Rule for LinUcb {
     fn name(&self) -> &'static str {
-        "LinUCB"
+        self.name
     }
 
     fn ranking(&self, _: &Tally, _: &mut Generator) -> Ranking<'_> {

@@ -113,18 +113,19 @@ impl ArmPolicy {
             slate.push(model, (&context, 0), (ranking, generator))
         })?;
         slate.scores((search, model), 0, &mut scores);
-        Ok(scores)
+        Ok(model.prior().to_rewards(scores))
     }
 
     /// What a batch of decisions would rank each arm by, a row to a context.
     pub fn scores_batch(&mut self, contexts: &Rows, cancel: &Cancel) -> Result<Vec<f64>> {
         let arms = self.model.arms();
-        self.map_contexts(contexts, arms, cancel, |slate, state, _, out| {
+        let scores = self.map_contexts(contexts, arms, cancel, |slate, state, _, out| {
             out.chunks_mut(arms).enumerate().try_for_each(|(position, out)| {
                 slate.scores(state, position, out);
                 cancel.check()
             })
-        })
+        })?;
+        Ok(self.model.prior().to_rewards(scores))
     }
 
     /// `width` values for each context, from a job that takes a slate of contexts at a time.
@@ -190,7 +191,7 @@ impl ArmPolicy {
     /// Learns one observation.
     #[inline]
     pub fn update(&mut self, arm: usize, context: Rows, reward: f64, weight: f64) -> Result<()> {
-        self.model.update(arm, context, reward, weight)
+        self.model.update(arm, (&context, 0), reward, weight)
     }
 
     /// Learns many observations, as if one by one.

@@ -10,6 +10,7 @@ use crate::cancel::Cancel;
 use crate::error::{Error, Result};
 use crate::kernel::{self, BATCH, Batch, Isa, Padded, Picks, Rows};
 use crate::limits;
+use crate::model::Family;
 use crate::random::{self, Generator};
 use crate::search::{Actions, Catalogue};
 
@@ -20,6 +21,8 @@ pub enum Payoff {
     Gaussian(f64),
     /// 1 or 0.
     Bernoulli,
+    /// A count.
+    Poisson,
 }
 
 impl Payoff {
@@ -33,7 +36,7 @@ impl Payoff {
     pub(super) fn draw(self, generator: &mut Generator) -> f64 {
         match self {
             Self::Gaussian(noise_sd) => noise_sd * random::normal(generator),
-            Self::Bernoulli => generator.random(),
+            Self::Bernoulli | Self::Poisson => generator.random(),
         }
     }
 
@@ -42,8 +45,14 @@ impl Payoff {
         match self {
             Self::Gaussian(_) => mean + luck,
             Self::Bernoulli => f64::from(luck < mean),
+            Self::Poisson => poisson(mean, luck),
         }
     }
+}
+
+fn poisson(mean: f64, luck: f64) -> f64 {
+    rand_distr::Poisson::new(mean)
+        .map_or(0.0, |counts| random::seeded(luck.to_bits()).sample(counts))
 }
 
 /// The true mean of each choice, and the features that policies see, if any.
@@ -62,6 +71,20 @@ impl Menu {
         let mut menu = Self::default();
         menu.set_linear(&actions.rows(), &Padded::from_slice(theta));
         Ok(Self { actions: Some(actions), ..menu })
+    }
+
+    /// The same actions, with each mean put through a family's link; and how that family pays.
+    pub fn linked(mut self, family: Family) -> Result<(Self, Payoff)> {
+        family.to_means(&mut self.means);
+        self.best = highest(&self.means);
+        if self.best > 1e12 {
+            return Err(Error::must_be(
+                "the highest mean count",
+                "at most 1e12",
+                format_args!("{:e}", self.best),
+            ));
+        }
+        Ok((self, if family == Family::Logistic { Payoff::Bernoulli } else { Payoff::Poisson }))
     }
 
     /// Chances of a reward of 1, with a row of `actions` for each if there are any.
@@ -97,18 +120,20 @@ fn highest(means: &[f64]) -> f64 {
     means.iter().copied().fold(f64::MIN, f64::max)
 }
 
-/// One menu, or a random one of several in each round.
+/// One menu, or a random one of several in each run or each round.
 #[derive(Clone, Debug)]
 pub struct Menus {
     menus: Arc<[Menu]>,
     chances: Option<WeightedIndex<f64>>,
+    /// Whether the menu is drawn in each round, and not once for a run.
+    each_round: bool,
     payoff: Payoff,
 }
 
 impl Menus {
     /// The same menu in every round.
     pub fn single(menu: Menu, payoff: Payoff) -> Self {
-        Self { menus: Arc::new([menu]), chances: None, payoff }
+        Self { menus: Arc::new([menu]), chances: None, each_round: false, payoff }
     }
 
     /// Each round's menu is drawn with these probabilities, or uniformly.
@@ -118,19 +143,40 @@ impl Menus {
         payoff: Payoff,
     ) -> Result<Self> {
         limits::count("the number of action_sets", menus.len(), limits::MAX_ARMS)?;
-        let uniform = vec![1.0 / menus.len() as f64; menus.len()];
-        let probabilities = probabilities.unwrap_or(&uniform);
-        limits::length("probabilities", probabilities.len(), menus.len())?;
-        limits::each("probabilities", probabilities, limits::probability)?;
-        let total: f64 = probabilities.iter().sum();
-        let chances = WeightedIndex::new(probabilities).ok().filter(|_| (total - 1.0).abs() < 1e-6);
-        let chances =
-            chances.ok_or_else(|| Error::must_be("the sum of probabilities", 1, total))?;
-        Ok(Self { menus: menus.into(), chances: Some(chances), payoff })
+        Self::drawn(menus, ("probabilities", probabilities), true, payoff)
     }
 
-    pub(super) fn run(&self, generator: Generator) -> Box<dyn Episode> {
-        Box::new(Run { menus: self.clone(), current: 0, luck: 0.0, generator })
+    /// Each run's means are a row of the table, drawn from the prior or uniformly.
+    pub fn each_run(table: &Rows, prior: Option<&[f64]>, payoff: Payoff) -> Result<Self> {
+        table.check_not_empty()?;
+        let actions =
+            limits::count("the number of columns in table", table.dim(), limits::MAX_ARMS)?;
+        let menu =
+            |means: &[f64]| Menu { actions: None, means: means.to_vec(), best: highest(means) };
+        Self::drawn(
+            table.to_vec()?.chunks(actions).map(menu).collect(),
+            ("prior", prior),
+            false,
+            payoff,
+        )
+    }
+
+    fn drawn(
+        menus: Vec<Menu>,
+        (name, chances): (&'static str, Option<&[f64]>),
+        each_round: bool,
+        payoff: Payoff,
+    ) -> Result<Self> {
+        let uniform = vec![1.0 / menus.len() as f64; menus.len()];
+        limits::distribution(name, chances.unwrap_or(&uniform), menus.len())?;
+        let chances = WeightedIndex::new(chances.unwrap_or(&uniform)).expect("they sum to 1");
+        Ok(Self { menus: menus.into(), chances: Some(chances), each_round, payoff })
+    }
+
+    pub(super) fn run(&self, mut generator: Generator) -> Box<dyn Episode> {
+        let chances = self.chances.as_ref().filter(|_| !self.each_round);
+        let current = chances.map_or(0, |chances| generator.sample(chances));
+        Box::new(Run { menus: self.clone(), current, luck: 0.0, generator })
     }
 }
 
@@ -140,7 +186,7 @@ impl Environment for Menus {
     }
 
     fn choices(&self) -> Option<usize> {
-        self.chances.is_none().then(|| self.menus[0].means.len())
+        (!self.each_round).then(|| self.menus[0].means.len())
     }
 
     fn shape(&self) -> (usize, usize) {
@@ -159,7 +205,7 @@ struct Run {
 impl Episode for Run {
     #[inline(always)]
     fn advance(&mut self) -> Result<()> {
-        if let Some(chances) = &self.menus.chances {
+        if let (Some(chances), true) = (&self.menus.chances, self.menus.each_round) {
             self.current = self.generator.sample(chances);
         }
         self.luck = self.menus.payoff.draw(&mut self.generator);

@@ -27,6 +27,20 @@ pub(super) fn normalised(sets: &[Rows]) -> Result<(Mat<f64>, f64)> {
     Ok((points * (1.0 / longest), longest))
 }
 
+/// Scales each feature to a largest magnitude of 1, and then the longest point to length 1.
+/// Returns what each feature was divided by.
+pub(super) fn equilibrate(points: &mut Mat<f64>) -> Vec<f64> {
+    let mut scales: Vec<_> =
+        points.row_iter().map(|feature| feature.norm_max().max(1e-200)).collect();
+    let divided = |scales: &[f64]| {
+        Mat::from_fn(points.nrows(), points.ncols(), |i, j| points[(i, j)] / scales[i])
+    };
+    let longest = divided(&scales).col_iter().map(|point| point.norm_l2()).fold(1.0, f64::max);
+    scales.iter_mut().for_each(|scale| *scale *= longest);
+    *points = divided(&scales);
+    scales
+}
+
 /// The picked columns.
 pub(super) fn columns(points: MatRef<f64>, picks: &[usize]) -> Mat<f64> {
     Mat::from_fn(points.nrows(), picks.len(), |i, j| points[(i, picks[j])])

@@ -2,7 +2,7 @@
 
 use faer::linalg::solvers::Solve;
 
-use super::geometry::{columns, greedy_basis, normalised, whitened};
+use super::geometry::{columns, equilibrate, greedy_basis, normalised, whitened};
 use crate::cancel::Cancel;
 use crate::error::Result;
 use crate::kernel::Rows;
@@ -10,7 +10,9 @@ use crate::kernel::Rows;
 /// Rows, as many as the rank and in rising order, of which every row is a combination with
 /// coefficients from −1 to 1.
 pub fn barycentric_spanner(actions: &Rows, cancel: &Cancel) -> Result<Vec<usize>> {
-    let points = whitened(normalised(std::slice::from_ref(actions))?.0.as_ref())?;
+    let (mut points, _) = normalised(std::slice::from_ref(actions))?;
+    equilibrate(&mut points);
+    let points = whitened(points.as_ref())?;
     let mut basis = greedy_basis(points.as_ref());
     // A swap multiplies the basis's determinant by the coefficient, so this ends.
     while !basis.is_empty() {

@@ -1,11 +1,15 @@
 //! Policies over fixed, numbered actions.
 
 mod beta_ts;
+mod finite_ts;
+mod finite_ucb;
 mod kl_ucb;
 mod three_phase;
 mod ucb;
 
 pub use beta_ts::BetaTs;
+pub use finite_ts::{FiniteTs, is_bernoulli};
+pub use finite_ucb::FiniteUcb;
 pub use kl_ucb::KlUcb;
 pub use three_phase::ThreePhase;
 pub use ucb::Ucb;
@@ -176,6 +180,15 @@ impl IndexPolicy {
         cancel.confirm()?;
         (self.rule, self.count) = (rule, self.count + actions.len() as u64);
         Ok(())
+    }
+}
+
+/// Offers each available action with its value.
+fn offer_row(values: &[f64], available: &Available, leaders: &mut Leaders) {
+    for (action, &value) in values.iter().enumerate() {
+        if value >= leaders.floor() && available.contains(action) {
+            leaders.offer(value, action);
+        }
     }
 }
 

@@ -174,10 +174,7 @@ impl IndexRule for ThreePhase {
         }
         // The paper always has every action. If none that is due is available, play greedily.
         if leaders.floor() == f64::NEG_INFINITY {
-            let means = self.means().into_iter().enumerate();
-            means
-                .filter(|&(at, _)| available.contains(at))
-                .for_each(|(at, mean)| leaders.offer(mean, at));
+            super::offer_row(&self.means(), available, leaders);
         }
         Ok(())
     }

@@ -8,9 +8,9 @@
 mod design;
 mod newton;
 
-use faer::{ColRef, Mat};
+use faer::{Col, ColRef, Mat};
 
-use super::geometry::{NEGLIGIBLE, columns, normalised, principal_axes, whitened};
+use super::geometry::{NEGLIGIBLE, columns, equilibrate, normalised, principal_axes, whitened};
 use crate::cancel::Cancel;
 use crate::error::{Error, Result};
 use crate::kernel::Rows;
@@ -43,7 +43,7 @@ pub fn lower_bound(
     (noise_sd, tolerance): (f64, f64),
     cancel: &Cancel,
 ) -> Result<LowerBound> {
-    let (points, longest) = normalised(sets)?;
+    let (mut points, longest) = normalised(sets)?;
     limits::length("theta", theta.len(), points.nrows())?;
     limits::each("theta", theta, limits::magnitude)?;
     limits::positive("noise_sd", noise_sd)?;
@@ -54,7 +54,10 @@ pub fn lower_bound(
             format_args!("{tolerance:?}"),
         ));
     }
-    let theta = ColRef::from_slice(theta);
+    // c does not depend on the coordinates, so no threshold below may depend on their units.
+    let theta = Col::from_iter(
+        theta.iter().zip(equilibrate(&mut points)).map(|(value, scale)| value * scale),
+    );
     let length = theta.norm_l2().max(f64::MIN_POSITIVE);
     let (gaps, tied) = gaps(sets, &points, (theta / length).as_ref());
 

@@ -1,0 +1,64 @@
+"""Policies for clicks and counts: the mean reward is g(x·theta).
+
+They track the Laplace approximation N(theta, H⁻¹) under the prior N(0, I / ridge). An update takes
+one implicit rank-one step, and refits by Newton's method whenever the data have grown by a quarter,
+so it costs O(d²) amortised. At most 65,536 rows, and 16 MiB of features, are kept for the refits.
+`predict` and `scores` are mean rewards; `width` is sqrt(xᵀH⁻¹x), on the scale of x·theta.
+"""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from eluder import _native
+from eluder._policy import OnFeatures
+
+
+class GLMUCB(OnFeatures):
+    """Play the highest g(x·theta + alpha·width). A decision costs at most O(K·d²).
+
+    This index has no guarantee. The radius that has one, `theory.filippi_radius`, is far too large
+    to use.
+
+    Args:
+        dim: The number of features.
+        family: "logistic" for rewards from 0 to 1, or "poisson" for counts.
+        alpha: The weight of exploration, in posterior standard deviations.
+        ridge: The prior precision of each coefficient.
+        seed: Unused, as the rule is deterministic.
+    """
+
+    def __init__(
+        self,
+        dim: int,
+        *,
+        family: Literal["logistic", "poisson"] = "logistic",
+        alpha: float = 1.0,
+        ridge: float = 1.0,
+        seed: int | None = None,
+    ) -> None:
+        _native.init_glm_ucb(self, dim, family, alpha, ridge, seed)
+        self._describe(dim, family=family, alpha=alpha, ridge=ridge)
+
+
+class GLMTS(OnFeatures):
+    """Play the best action under one draw from N(theta, H⁻¹). A decision costs O(K·d + d²).
+
+    Args:
+        dim: The number of features.
+        family: "logistic" for rewards from 0 to 1, or "poisson" for counts.
+        ridge: The prior precision of each coefficient.
+        seed: Fixes every decision. None takes a seed from the operating system.
+    """
+
+    def __init__(
+        self,
+        dim: int,
+        *,
+        family: Literal["logistic", "poisson"] = "logistic",
+        ridge: float = 1.0,
+        seed: int | None = None,
+    ) -> None:
+        _native.init_glm_ts(self, dim, family, ridge, seed)
+        self._seeded = seed is not None
+        self._describe(dim, family=family, ridge=ridge)

@@ -1,0 +1,278 @@
+//! A generalised linear model, tracked by its Laplace approximation `N(m, H⁻¹)`.
+//!
+//! A [`Ridge`] holds `m` and `H`. Each observation takes one implicit rank-one step, and whenever
+//! the data have grown by a quarter Newton's method refits them. Once the history is full, its
+//! older half is replaced for good by its quadratic approximation, which bounds memory and pauses.
+
+use super::batch::Design;
+use super::family::Family;
+use super::observations::Observations;
+use super::ridge::Ridge;
+use super::shared::width_nanoseconds;
+use super::tally::Misfit;
+use crate::cancel::Cancel;
+use crate::error::Result;
+use crate::kernel::{self, BATCH, Batch, Isa, Padded, Picks, Rows};
+
+const MOST_ROWS: usize = 1 << 16;
+/// Feature values in one history: 16 MiB.
+const MOST_VALUES: usize = 1 << 21;
+const MOST_NEWTON_STEPS: usize = 20;
+/// A flatter slope would make a working response too large. The gradient is exact all the same.
+const LEAST_SLOPE: f64 = 1e-12;
+
+/// What a refit needs.
+#[derive(Clone, Debug)]
+pub(super) struct Glm<const N: usize> {
+    family: Family,
+    /// The prior, with all that has left the history.
+    anchor: Ridge<N>,
+    features: Vec<f64>,
+    rewards: Vec<f64>,
+    weights: Vec<f64>,
+    /// The count at which to refit.
+    due: u64,
+}
+
+impl<const N: usize> Glm<N> {
+    pub(super) fn new(family: Family, prior: Ridge<N>) -> Self {
+        Self {
+            family,
+            anchor: prior,
+            features: Vec::new(),
+            rewards: Vec::new(),
+            weights: Vec::new(),
+            due: 1,
+        }
+    }
+
+    fn is_full(&self, rows: usize) -> bool {
+        rows >= MOST_ROWS || rows * self.anchor.dim() >= MOST_VALUES
+    }
+
+    /// Roughly how long the next observation's refit will take, if it brings one.
+    #[inline]
+    pub(super) fn pause_nanoseconds(&self, ridge: &Ridge<N>) -> f64 {
+        let rows = self.rewards.len() + 1;
+        if ridge.count + 1 >= self.due || self.is_full(rows) {
+            rows as f64 * row_nanoseconds(ridge.dim())
+        } else {
+            0.0
+        }
+    }
+
+    /// Learns a checked observation. Returns whether it refitted, which can make widths grow.
+    #[inline]
+    pub(super) fn observe(
+        &mut self,
+        ridge: &mut Ridge<N>,
+        (x, weight): (&Padded, f64),
+        reward: f64,
+        gain: &mut Padded,
+    ) -> bool {
+        let (means, variance) = ridge.factor.moments(Isa::active(), x, &ridge.estimates);
+        let (residual, slope) = implicit_step(self.family, means[0], weight * variance, reward);
+        // With this weight and target, the linear update moves m by weight·residual·H⁻¹x.
+        let (slope, mut targets) = (slope.max(LEAST_SLOPE), [0.0; N]);
+        targets[0] = means[0] + residual * (1.0 / slope + weight * variance);
+        ridge.observe((x, weight * slope), targets, gain, &mut Misfit::default());
+
+        self.features.extend_from_slice(x);
+        self.rewards.push(reward);
+        self.weights.push(weight);
+        let is_full = self.is_full(self.rewards.len());
+        let is_due = is_full || ridge.count >= self.due;
+        if is_due {
+            self.refit(ridge, is_full);
+        }
+        is_due
+    }
+
+    fn rows(&self) -> Rows<'_> {
+        Rows::doubles("the history", &self.features, self.anchor.dim())
+    }
+
+    /// `x·theta` for each row of the history.
+    fn levels(&self, theta: &Padded) -> Vec<f64> {
+        let (mut levels, mut batch) = (Vec::with_capacity(self.rewards.len()), Batch::default());
+        for picks in Picks::range(0..self.rewards.len()).chunks(BATCH) {
+            kernel::dots(Isa::active(), &self.rows(), picks, theta, f64::INFINITY, &mut batch);
+            levels.extend_from_slice(&batch.scores()[..picks.len()]);
+        }
+        levels
+    }
+
+    /// The anchor, with the quadratic approximations of the first rows around these levels.
+    fn approximate(&self, levels: &[f64]) -> Ridge<N> {
+        let working =
+            levels.iter().zip(&self.rewards).zip(&self.weights).map(|((&z, reward), weight)| {
+                let (mean, slope) = self.family.mean_and_slope(z);
+                (z + (reward - mean) / slope.max(LEAST_SLOPE), weight * slope.max(LEAST_SLOPE))
+            });
+        let (targets, weights): (Vec<_>, Vec<_>) = working.unzip();
+        let data = Observations { rows: self.rows(), rewards: &targets, weights: Some(&weights) };
+        let (mut ridge, design) =
+            (self.anchor.clone(), Design { data, intercept: false, offset: 0.0 });
+        let fitted = ridge.fit(
+            design,
+            Picks::range(0..levels.len()),
+            &mut Misfit::default(),
+            &Cancel::never(),
+        );
+        fitted.expect("the history was checked as it came in");
+        ridge
+    }
+
+    fn objective(&self, theta: &[f64], levels: &[f64]) -> f64 {
+        let losses =
+            levels.iter().zip(&self.rewards).map(|(&z, &reward)| self.family.loss(z, reward));
+        let penalty = self.anchor.squared_distance(theta) / 2.0;
+        penalty + losses.zip(&self.weights).map(|(loss, weight)| loss * weight).sum::<f64>()
+    }
+
+    #[inline(never)]
+    fn refit(&mut self, ridge: &mut Ridge<N>, is_full: bool) {
+        // A step of under 0.03 posterior deviations leaves an error of about its square.
+        let (count, tolerance) = (ridge.count, if ridge.count <= 32 { 1e-10 } else { 1e-3 });
+        let mut levels = self.levels(&ridge.estimates[0]);
+        for _ in 0..MOST_NEWTON_STEPS {
+            let mut next = self.approximate(&levels);
+            let (start, mut reached) = (&ridge.estimates[0], self.levels(&next.estimates[0]));
+            let decrease = next.squared_distance(start);
+            // While no level moves by over a half, no slope changes enough for a full step to fail.
+            if levels.iter().zip(&reached).any(|(before, after)| (after - before).abs() > 0.5) {
+                let (objective, mut step) = (self.objective(start, &levels), 1.0);
+                while step > 1e-30
+                    && !(..=objective - 1e-4 * step * decrease)
+                        .contains(&self.objective(&next.estimates[0], &reached))
+                {
+                    step /= 2.0;
+                    next.estimates[0]
+                        .iter_mut()
+                        .zip(start.iter())
+                        .for_each(|(end, start)| *end = (*end + start) / 2.0);
+                    reached
+                        .iter_mut()
+                        .zip(&levels)
+                        .for_each(|(end, start)| *end = (*end + start) / 2.0);
+                }
+            }
+            if !next.estimates[0].iter().chain(&reached).all(|value| value.is_finite()) {
+                break;
+            }
+            (*ridge, levels) = (next, reached);
+            if decrease < tolerance {
+                break;
+            }
+        }
+        (ridge.count, self.due) = (count, (5 * count).div_ceil(4));
+        if is_full {
+            let half = levels.len() / 2;
+            self.anchor = self.approximate(&levels[..half]);
+            self.features.drain(..half * ridge.dim());
+            self.rewards.drain(..half);
+            self.weights.drain(..half);
+        }
+    }
+}
+
+/// Learns a batch row by row: all of it or, after an error, none.
+pub(super) fn stream<M: Clone>(
+    model: &mut M,
+    (family, data): (Family, Observations),
+    cancel: &Cancel,
+    learn: impl Fn(&mut M, usize) -> Result<()>,
+) -> Result<()> {
+    data.check_for(family, cancel)?;
+    // Copying a history can take longer than a short batch, which then just runs to its end.
+    if data.count() as f64 * row_nanoseconds(data.rows.dim()) < 5e7 {
+        cancel.confirm()?;
+        return (0..data.count()).try_for_each(|row| learn(model, row));
+    }
+    let mut next = model.clone();
+    for row in 0..data.count() {
+        if row % 16 == 0 {
+            cancel.check()?;
+        }
+        learn(&mut next, row)?;
+    }
+    cancel.confirm()?;
+    *model = next;
+    Ok(())
+}
+
+/// Roughly the time that one row takes in a refit, or in a batch with its share of the refits.
+#[inline]
+fn row_nanoseconds(dim: usize) -> f64 {
+    100.0 + 8.0 * width_nanoseconds(dim)
+}
+
+/// Solves `t = z + reach·(reward − mean(t))`. Returns `reward − mean(t)` and the slope there.
+///
+/// That `t` is the level at which the Gaussian and the new observation's loss balance.
+#[inline]
+fn implicit_step(family: Family, z: f64, reach: f64, reward: f64) -> (f64, f64) {
+    let (mut mean, mut slope) = family.mean_and_slope(z);
+    let (far, mut t, mut last_step) = (z + reach * (reward - mean), z, f64::INFINITY);
+    let (mut low, mut high) = (z.min(far), z.max(far));
+    for _ in 0..300 {
+        let excess = t - z - reach * (reward - mean);
+        if excess > 0.0 {
+            high = t
+        } else {
+            low = t
+        }
+        let step = excess / (1.0 + reach * slope);
+        if step.abs() < 1e-6 {
+            // This near, the link is its tangent to within 1e-12.
+            (t, mean) = (t - step, mean - step * slope);
+            break;
+        }
+        // Newton's step, unless it leaves the bracket or is not closing in. The bracket can span
+        // many orders of magnitude, so it is then halved on a scale that is logarithmic far out.
+        let is_good = (low..=high).contains(&(t - step)) && step.abs() < last_step / 2.0;
+        let next = if is_good { t - step } else { ((low.asinh() + high.asinh()) / 2.0).sinh() };
+        (last_step, t) = ((next - t).abs(), next);
+        (mean, slope) = family.mean_and_slope(t);
+    }
+    (if reach * slope > 1.0 { (t - z) / reach } else { reward - mean }, slope)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Prior;
+
+    #[test]
+    fn three_implicit_steps_match_a_worked_example() {
+        let cases = [
+            (Family::Logistic, [1.0, 0.0, 1.0], [0.610_608_003_7, -0.121_658_316_0]),
+            (Family::Poisson, [3.0, 0.0, 1.0], [0.789_400_508_9, -0.574_401_836_7]),
+        ];
+        for (family, rewards, expected) in cases {
+            let mut ridge: Ridge = Prior::ridge(2, 1.0).unwrap().start(2);
+            let mut glm = Glm { due: u64::MAX, ..Glm::new(family, ridge.clone()) };
+            for (x, reward) in [[1.0, 0.0], [0.0, 1.0], [0.6, 0.8]].iter().zip(rewards) {
+                glm.observe(
+                    &mut ridge,
+                    (&Padded::from_slice(x), 1.0),
+                    reward,
+                    &mut Padded::zeros(2),
+                );
+            }
+            assert!(ridge.estimates[0].distance(&Padded::from_slice(&expected)) < 1e-7);
+        }
+    }
+
+    #[test]
+    fn the_history_stays_within_its_cap() {
+        let mut ridge: Ridge = Prior::ridge(100, 1.0).unwrap().start(100);
+        let (mut glm, mut gain) = (Glm::new(Family::Logistic, ridge.clone()), Padded::zeros(100));
+        for round in 0..50_000 {
+            let x = Padded::from_slice(&crate::fixtures::normals(round, 100));
+            glm.observe(&mut ridge, (&x, 1.0), (round % 2) as f64, &mut gain);
+            assert!(glm.features.len() < MOST_VALUES);
+        }
+        assert_eq!(ridge.count, 50_000);
+    }
+}

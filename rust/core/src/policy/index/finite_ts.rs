@@ -1,0 +1,186 @@
+//! Thompson sampling over any finite class: draw a function from the posterior and play its best action.
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use rand::RngExt;
+
+use super::{IndexPolicy, IndexRule, check_unit};
+use crate::error::{Error, Result};
+use crate::kernel::{self, Isa, MASS_BLOCK, Padded, Rows};
+use crate::limits;
+use crate::model::{Costs, Table};
+use crate::random::Generator;
+use crate::search::{Available, Leaders};
+
+/// Exact posterior sampling, in O(M) a round.
+#[derive(Clone, Debug)]
+pub struct FiniteTs {
+    table: Arc<Table>,
+    likelihood: Likelihood,
+    /// The negative log-posterior, up to a constant.
+    costs: Costs,
+    masses: Vec<f64>,
+}
+
+#[derive(Clone, Debug)]
+enum Likelihood {
+    /// With `1 / (2·noise_sd²)`.
+    Gaussian(f64),
+    /// For each action, each function's cost of a reward of 0 and of 1.
+    Bernoulli(Arc<[[Padded; 2]]>),
+}
+
+impl FiniteTs {
+    /// An untrained policy. `family` is "gaussian" or "bernoulli"; `prior` is uniform if absent.
+    pub fn policy(
+        given: &Rows,
+        noise_sd: f64,
+        (prior, family): (Option<&[f64]>, &str),
+        seed: u64,
+    ) -> Result<IndexPolicy> {
+        let table = Arc::new(Table::new(given)?);
+        let mut likelihood = Likelihood::Gaussian(table.half_precision(noise_sd)?);
+        if is_bernoulli(given, family)? {
+            let map = |column: &Padded, cost: fn(f64) -> f64| {
+                Padded::from_slice(&column.iter().map(|&p| cost(p)).collect::<Vec<_>>())
+            };
+            let costs = |column| [map(column, |p| -(-p).ln_1p()), map(column, |p| -p.ln())];
+            likelihood = Likelihood::Bernoulli(table.columns().iter().map(costs).collect());
+        }
+        let mut costs = Padded::zeros(table.functions());
+        if let Some(prior) = prior {
+            limits::distribution("prior", prior, table.functions())?;
+            costs
+                .iter_mut()
+                .enumerate()
+                .for_each(|(function, cost)| *cost = -prior[table.given_row(function)].ln());
+        }
+        Ok(IndexPolicy::new(
+            Self { table, likelihood, costs: Costs::new(costs), masses: Vec::new() },
+            given.dim(),
+            seed,
+        ))
+    }
+
+    fn mass(&self, function: usize) -> f64 {
+        (self.costs.least() - self.costs.values()[function]).exp()
+    }
+
+    fn total_mass(&self) -> f64 {
+        (0..self.table.functions()).map(|function| self.mass(function)).sum()
+    }
+
+    /// The chance of each row of the caller's table.
+    pub fn posterior(&self) -> Vec<f64> {
+        let total = self.total_mass();
+        self.table.in_given_order(|function| self.mass(function) / total)
+    }
+}
+
+/// Whether `family` is "bernoulli" and not "gaussian". If so, checks that the table holds chances.
+pub fn is_bernoulli(table: &Rows, family: &str) -> Result<bool> {
+    if !["gaussian", "bernoulli"].contains(&family) {
+        return Err(Error::must_be(
+            "family",
+            "\"gaussian\" or \"bernoulli\"",
+            format_args!("{family:?}"),
+        ));
+    }
+    for row in (0..table.len()).filter(|_| family == "bernoulli") {
+        for column in 0..table.dim() {
+            limits::probability(format_args!("table[{row}, {column}]"), table.get(row, column))?;
+        }
+    }
+    Ok(family == "bernoulli")
+}
+
+/// The position at which these masses add up past `left`, which is then what remains within it.
+fn locate(masses: impl Iterator<Item = f64>, left: &mut f64) -> usize {
+    let mut last = 0;
+    for (position, mass) in masses.enumerate().filter(|(_, mass)| *mass > 0.0) {
+        last = position;
+        if *left < mass {
+            break;
+        }
+        *left -= mass;
+    }
+    last
+}
+
+impl IndexRule for FiniteTs {
+    fn duplicate(&self) -> Box<dyn IndexRule> {
+        Box::new(self.clone())
+    }
+
+    fn means(&self) -> Vec<f64> {
+        let (mut means, total) = (vec![0.0; self.table.columns().len()], self.total_mass());
+        for function in self.costs.within(self.costs.least() + 50.0) {
+            let chance = self.mass(function) / total;
+            means
+                .iter_mut()
+                .zip(self.table.row(function))
+                .for_each(|(mean, value)| *mean += chance * value);
+        }
+        means
+    }
+
+    fn rank(
+        &mut self,
+        available: &Available,
+        generator: &mut Generator,
+        leaders: &mut Leaders,
+    ) -> Result<()> {
+        let (costs, least) = (self.costs.values(), self.costs.least());
+        kernel::block_masses(Isa::active(), costs, least, &mut self.masses);
+        let mut left = generator.random::<f64>() * self.masses.iter().sum::<f64>();
+        let start = MASS_BLOCK * locate(self.masses.iter().copied(), &mut left);
+        let block = costs[start..].iter().take(MASS_BLOCK);
+        let function = start + locate(block.map(|&cost| kernel::mass(least, cost)), &mut left);
+        match self.table.best(function) {
+            (action, value) if available.contains(action) => leaders.offer(value, action),
+            _ => super::offer_row(self.table.row(function), available, leaders),
+        }
+        Ok(())
+    }
+
+    fn check(&self, place: &dyn Display, reward: f64) -> Result<()> {
+        if let Likelihood::Bernoulli(_) = self.likelihood {
+            check_unit(place, reward)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn learn(&mut self, action: usize, reward: f64) -> Result<()> {
+        match &self.likelihood {
+            Likelihood::Gaussian(scale) => {
+                self.costs.add(&self.table.columns()[action], Some(reward), *scale)
+            }
+            Likelihood::Bernoulli(costs) => {
+                let outcomes = || {
+                    costs[action]
+                        .iter()
+                        .zip([1.0 - reward, reward])
+                        .filter(|(_, share)| *share > 0.0)
+                };
+                let mut alive = self.costs.within(f64::MAX);
+                if !alive.any(|function| outcomes().all(|(costs, _)| costs[function].is_finite())) {
+                    let got = format_args!("{reward:?} for action {action}");
+                    return Err(Error::must_be(
+                        "reward",
+                        "possible under some function that is still in play",
+                        got,
+                    ));
+                }
+                drop(alive);
+                outcomes().for_each(|(costs, share)| self.costs.add(costs, None, share));
+            }
+        }
+        Ok(())
+    }
+
+    fn nanoseconds(&self) -> f64 {
+        self.table.functions() as f64
+    }
+}

@@ -1,0 +1,153 @@
+//! Optimism over any finite class (Russo and Van Roy, 2013): play the highest value that a
+//! plausible function gives to any action.
+
+use std::sync::Arc;
+
+use super::{IndexPolicy, IndexRule};
+use crate::error::{Error, Result};
+use crate::kernel::{Padded, Rows};
+use crate::limits;
+use crate::model::{Costs, Pulls, Table};
+use crate::random::Generator;
+use crate::search::{Available, Leaders};
+
+/// Optimism over a set that holds the true function throughout, with probability `1 − delta`.
+#[derive(Clone, Debug)]
+pub struct FiniteUcb {
+    table: Arc<Table>,
+    /// `1 / (2·noise_sd²)`, by which all squared errors are scaled.
+    scale: f64,
+    /// `ln(M / delta)`.
+    threshold: f64,
+    losses: Costs,
+    /// For the paper's set, in place of the likelihood ratio.
+    ball: Option<Ball>,
+}
+
+/// Each function's squared distance, over the actions played, from the one that fits best.
+#[derive(Clone, Debug)]
+struct Ball {
+    centre: usize,
+    distances: Costs,
+    pulls: Pulls,
+}
+
+impl FiniteUcb {
+    /// An untrained policy. `confidence_set` is "likelihood" or "least_squares".
+    pub fn policy(
+        table: &Rows,
+        (noise_sd, delta): (f64, f64),
+        confidence_set: &str,
+        seed: u64,
+    ) -> Result<IndexPolicy> {
+        let (actions, table) = (table.dim(), Arc::new(Table::new(table)?));
+        let losses = Costs::new(Padded::zeros(table.functions()));
+        let ball = match confidence_set {
+            "likelihood" => None,
+            "least_squares" => {
+                Some(Ball { centre: 0, distances: losses.clone(), pulls: Pulls::new(actions)? })
+            }
+            other => {
+                return Err(Error::must_be(
+                    "confidence_set",
+                    "\"likelihood\" or \"least_squares\"",
+                    format_args!("{other:?}"),
+                ));
+            }
+        };
+        let threshold = (table.functions() as f64).ln() - limits::risk("delta", delta)?.ln();
+        Ok(IndexPolicy::new(
+            Self { scale: table.half_precision(noise_sd)?, table, threshold, losses, ball },
+            actions,
+            seed,
+        ))
+    }
+
+    /// The costs that decide what is plausible, and the most that they may be.
+    #[inline]
+    fn test(&self) -> (&Costs, f64) {
+        match &self.ball {
+            Some(ball) => (&ball.distances, 4.0 * self.threshold),
+            None => (&self.losses, self.losses.least() + self.threshold),
+        }
+    }
+
+    /// Whether each row of the caller's table is plausible.
+    pub fn plausible(&self) -> Vec<bool> {
+        let (costs, bar) = self.test();
+        self.table.in_given_order(|function| costs.values()[function] <= bar)
+    }
+
+    /// For each action, the highest plausible value less the lowest.
+    pub fn widths(&self) -> Vec<f64> {
+        let ((costs, bar), mut ranges) =
+            (self.test(), vec![(f64::MAX, f64::MIN); self.table.columns().len()]);
+        for function in costs.within(bar) {
+            ranges
+                .iter_mut()
+                .zip(self.table.row(function))
+                .for_each(|(range, &x)| *range = (range.0.min(x), range.1.max(x)));
+        }
+        ranges.iter().map(|range| range.1 - range.0).collect()
+    }
+
+    /// The function with the least loss, the first in the caller's table if several tie.
+    fn best_fit(&self) -> usize {
+        let fits = self.losses.within(self.losses.least());
+        fits.min_by_key(|&function| self.table.given_row(function)).expect("some loss is the least")
+    }
+}
+
+impl IndexRule for FiniteUcb {
+    fn duplicate(&self) -> Box<dyn IndexRule> {
+        Box::new(self.clone())
+    }
+
+    fn means(&self) -> Vec<f64> {
+        self.table.row(self.best_fit()).to_vec()
+    }
+
+    fn rank(
+        &mut self,
+        available: &Available,
+        _: &mut Generator,
+        leaders: &mut Leaders,
+    ) -> Result<()> {
+        let (costs, bar) = self.test();
+        for function in costs.within(bar) {
+            // No later function has a higher value, or an equal one at an earlier action.
+            let (action, value) = self.table.best(function);
+            if value < leaders.floor() || available.contains(action) {
+                leaders.offer(value, action);
+                break;
+            }
+            super::offer_row(self.table.row(function), available, leaders);
+        }
+        Ok(())
+    }
+
+    fn learn(&mut self, action: usize, reward: f64) -> Result<()> {
+        let columns = self.table.columns();
+        self.losses.add(&columns[action], Some(reward), self.scale);
+        let centre = self.ball.as_ref().map(|_| self.best_fit());
+        if let Some((ball, centre)) = self.ball.as_mut().zip(centre) {
+            ball.pulls.record(action, reward);
+            if centre == ball.centre {
+                ball.distances.add(&columns[action], Some(columns[action][centre]), self.scale);
+            } else {
+                (ball.centre, ball.distances) =
+                    (centre, Costs::new(Padded::zeros(self.table.functions())));
+                for (column, &count) in
+                    columns.iter().zip(ball.pulls.counts()).filter(|(_, count)| **count > 0.0)
+                {
+                    ball.distances.add(column, Some(column[centre]), count * self.scale);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn nanoseconds(&self) -> f64 {
+        self.table.functions() as f64
+    }
+}
