@@ -39,7 +39,9 @@ class OneAtATime(Peer):
 class Eluder(Peer):
     def __init__(self, rule, arms, dim):
         template = eluder.LinUCB(dim) if rule == "UCB" else eluder.LinTS(dim, noise_sd=NOISE_SD)
-        bandit = eluder.PerArm(template, range(arms), seed=0)
+        bandit = eluder.PerArm(
+            eluder.GLMTS(dim) if rule == "GLM" else template, range(arms), seed=0
+        )
         self.select, self.select_batch = bandit.select, bandit.select_batch
         self.update, self.update_batch = bandit.update, bandit.update_batch
 
@@ -84,6 +86,8 @@ class BayesianBandits(Peer):
     def __init__(self, rule, arms, dim):
         library, precision = bayesianbandits, 1.0 if rule == "UCB" else NOISE_SD**-2
         learners = [library.NormalRegressor(precision, precision) for _ in range(arms)]
+        if rule == "GLM":
+            learners = [library.BayesianGLM(1.0, link="logit") for _ in range(arms)]
         # The quantile 0.84 is one standard deviation above the mean.
         policy = library.UpperConfidenceBound(0.84) if rule == "UCB" else library.ThompsonSampling()
         named = [library.Arm(arm, learner=learner) for arm, learner in enumerate(learners)]

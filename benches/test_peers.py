@@ -3,6 +3,7 @@
 An arm pays 1 with chance (1 + theta·x) / 2, for its own theta and a context x on the unit sphere.
 """
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,15 @@ def round_job(rule, arms, dim):
     return f"peers: {rule} round, {arms:,} x {dim}"
 
 
+def play_rounds(peer, rounds):
+    chosen, select, update = [], peer.select, peer.update
+    for context, paid in rounds:
+        arm = select(context)
+        update(arm, context, paid[arm])
+        chosen.append(arm)
+    return chosen
+
+
 def compete(race, job, name, play, start, means):
     repeats = 5 if name == "eluder" or means.shape[1] <= 10 else 1
     chosen = race(job, name, play, setup=lambda: [start()], units=len(means), repeats=repeats)
@@ -43,14 +53,7 @@ def test_rounds(race, arms, dim, rule, name):
         zip(peers.PEERS[name](rule, arms, dim).encode(contexts), rewards.tolist(), strict=True)
     )
 
-    def play(peer):
-        chosen, select, update = [], peer.select, peer.update
-        for context, paid in rounds:
-            arm = select(context)
-            update(arm, context, paid[arm])
-            chosen.append(arm)
-        return chosen
-
+    play = partial(play_rounds, rounds=rounds)
     compete(
         race,
         round_job(rule, arms, dim),
@@ -99,3 +102,13 @@ def figure():
         axes.grid(alpha=0.3)
         axes.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
         axes.figure.savefig(Path(__file__).parents[1] / "docs" / "images" / "peers.png", dpi=110)
+
+
+@pytest.mark.parametrize("name", ["eluder", "bayesianbandits"])
+def test_logistic_thompson_sampling(race, name):
+    contexts, means, rewards = problem(10, 10, 2000)
+    encoded = peers.PEERS[name]("GLM", 10, 10).encode(contexts)
+    play = partial(play_rounds, rounds=list(zip(encoded, rewards.tolist(), strict=True)))
+    compete(
+        race, round_job("GLM", 10, 10), name, play, lambda: peers.PEERS[name]("GLM", 10, 10), means
+    )

@@ -8,7 +8,14 @@ from collections import deque
 import eluder
 import numpy as np
 import pytest
-from eluder.environments import Bernoulli, Contextual, Linear, RandomLinear, end_of_optimism
+from eluder.environments import (
+    Bernoulli,
+    Contextual,
+    GeneralizedLinear,
+    Linear,
+    RandomLinear,
+    end_of_optimism,
+)
 from problems import unit
 
 E1, E2, NEAR = [1, 0], [0, 1], [0.99, 0.02]
@@ -191,3 +198,25 @@ def test_three_phase(horizon, runs, expected, error, report):
         f"| {horizon:,} | {runs:,} | {standing.mean:,.0f} | {standing.median:,.0f} | {wrong:.0%} |"
     )
     assert abs(standing.mean - expected) <= 4 * np.hypot(error, standing.half_width / 2)
+
+
+@pytest.mark.parametrize(("rate", "horizon"), [(0.5, 10**4), (0.05, 10**5), (0.001, 10**6)])
+def test_clicks(rate, horizon, report):
+    """Logistic rewards on 50 actions with 5 features and a constant, a new problem for each of 24 runs."""
+    policies, regret = (
+        {rule.__name__: rule(6) for rule in (eluder.LinTS, eluder.GLMTS, eluder.GLMUCB)},
+        [],
+    )
+    for seed in range(24):
+        theta, *actions = unit(np.random.default_rng(seed).standard_normal((51, 5)))
+        world = GeneralizedLinear(
+            np.column_stack([actions, np.ones(50)]), [*2 * theta, np.log(rate / (1 - rate))]
+        )
+        result = eluder.simulate(world, policies, horizon=horizon, seed=seed)
+        regret.append([result.regret[name][0, -1] for name in policies])
+    means, errors = np.mean(regret, axis=0), np.std(regret, axis=0, ddof=1) / np.sqrt(24)
+    cells = " | ".join(
+        f"{mean:.0f} ± {error:.0f}" for mean, error in zip(means, errors, strict=True)
+    )
+    report(f"| {rate:.1%} | {horizon:,} | {cells} |")
+    assert means[1] <= 1.5 * means[0]

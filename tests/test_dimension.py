@@ -175,11 +175,12 @@ def test_the_linear_dimension_of_a_few_actions_is_exact(rng):
         assert found.lower == found.upper == longest(actions, [])
 
 
-@pytest.mark.parametrize(("dim", "upper"), [(2, 44), (5, 112)])
-def test_the_linear_dimension_of_many_actions_is_bracketed(dim, upper, rng):
-    actions = unit(rng.standard_normal((1000, dim))) * rng.random((1000, 1)) ** (1 / dim)
+@pytest.mark.parametrize(("dim", "prototype", "upper"), [(2, 21, 44), (5, 54, 112), (10, 105, 224)])
+def test_the_linear_dimension_of_many_actions_is_bracketed(dim, prototype, upper, rng):
+    actions = unit(rng.standard_normal((2000, dim))) * rng.random((2000, 1))
     found = linear(actions, 0.1)
-    assert upper / 3 < found.lower < found.upper <= upper
+    assert found.lower == pytest.approx(prototype, rel=0.1)
+    assert found.upper == upper
 
 
 @pytest.mark.parametrize(

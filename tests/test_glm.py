@@ -65,7 +65,7 @@ def test_the_estimate_tracks_an_exact_fit_while_playing(family, dim, norm, inter
     ("family", "intercept"), [("logistic", -6.9), ("logistic", 0), ("poisson", 1)]
 )
 def test_it_stays_near_an_exact_fit_far_beyond_the_history_that_it_keeps(family, intercept, rng):
-    rows = np.column_stack([np.ones(1_000_000), rng.standard_normal((1_000_000, 7)) / 3])
+    rows = np.column_stack([np.ones(3_000_000), rng.standard_normal((3_000_000, 7)) / 3])
     rewards = pay(rng, family, rows @ np.append(intercept, rng.standard_normal(7)))
     policy, model = eluder.GLMUCB(8, family=family), Glm(8, 1.0, family)
     policy.update_batch(rows, rewards)

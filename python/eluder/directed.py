@@ -42,8 +42,9 @@ class IDS(_Directed):
     round to round. A decision costs O(K·d²), on an `ActionSet` too.
 
     A mix of two actions repeats itself until it learns. So with learnt noise, a decision is made by
-    Thompson sampling instead if there are no data yet, or if the feedback has been so late that the
-    plays under way would halve the variance of the mix's choice. `trade_off` shows only the mix.
+    Thompson sampling instead until there are 8 observations for each feature, and whenever the
+    feedback has been so late that the plays under way would halve the variance of the mix's
+    choice. `trade_off` shows only the mix.
 
     Args:
         dim: The number of features.

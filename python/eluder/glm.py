@@ -2,7 +2,7 @@
 
 They track the Laplace approximation N(theta, H⁻¹) under the prior N(0, I / ridge). An update takes
 one implicit rank-one step, and refits by Newton's method whenever the data have grown by a quarter,
-so it costs O(d²) amortised. At most 65,536 rows, and 16 MiB of features, are kept for the refits.
+so it costs O(d²) amortised. At most 2²⁰ rows, and 128 MiB of features, are kept for the refits.
 `predict` and `scores` are mean rewards; `width` is sqrt(xᵀH⁻¹x), on the scale of x·theta.
 """
 

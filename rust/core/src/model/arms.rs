@@ -181,8 +181,9 @@ impl ArmsModel {
             let targets = [self.tally.record(reward, weight), f64::from(self.intercept)];
             let ridge = self.arms[arm].get_or_insert_with(|| self.untrained.clone());
             if let Some(family) = self.prior.family() {
-                let history = self.histories[arm]
-                    .get_or_insert_with(|| Glm::new(family, self.untrained.clone()));
+                let history = self.histories[arm].get_or_insert_with(|| {
+                    Glm::new(family, self.untrained.clone(), self.stamps.len())
+                });
                 history.observe(ridge, (&self.x, weight), reward, &mut self.gain);
             } else {
                 ridge.observe((&self.x, weight), targets, &mut self.gain, &mut self.tally.misfit);

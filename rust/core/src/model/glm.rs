@@ -14,9 +14,11 @@ use crate::cancel::Cancel;
 use crate::error::Result;
 use crate::kernel::{self, BATCH, Batch, Isa, Padded, Picks, Rows};
 
-const MOST_ROWS: usize = 1 << 16;
-/// Feature values in one history: 16 MiB.
-const MOST_VALUES: usize = 1 << 21;
+const MOST_ROWS: usize = 1 << 20;
+/// Feature values in the histories of one policy, 128 MiB; but each may have 8 MiB. Rare clicks
+/// need this many, as what leaves the history is approximated around the estimate of that time.
+const MOST_VALUES: usize = 1 << 24;
+const LEAST_SHARE: usize = 1 << 20;
 const MOST_NEWTON_STEPS: usize = 20;
 /// A flatter slope would make a working response too large. The gradient is exact all the same.
 const LEAST_SLOPE: f64 = 1e-12;
@@ -30,14 +32,19 @@ pub(super) struct Glm<const N: usize> {
     features: Vec<f64>,
     rewards: Vec<f64>,
     weights: Vec<f64>,
+    /// The rows at which the history is full.
+    capacity: usize,
     /// The count at which to refit.
     due: u64,
 }
 
 impl<const N: usize> Glm<N> {
-    pub(super) fn new(family: Family, prior: Ridge<N>) -> Self {
+    /// One of `models` that share the allowance for histories.
+    pub(super) fn new(family: Family, prior: Ridge<N>, models: usize) -> Self {
+        let capacity = ((MOST_VALUES / models).max(LEAST_SHARE) / prior.dim()).min(MOST_ROWS);
         Self {
             family,
+            capacity,
             anchor: prior,
             features: Vec::new(),
             rewards: Vec::new(),
@@ -46,15 +53,11 @@ impl<const N: usize> Glm<N> {
         }
     }
 
-    fn is_full(&self, rows: usize) -> bool {
-        rows >= MOST_ROWS || rows * self.anchor.dim() >= MOST_VALUES
-    }
-
     /// Roughly how long the next observation's refit will take, if it brings one.
     #[inline]
     pub(super) fn pause_nanoseconds(&self, ridge: &Ridge<N>) -> f64 {
         let rows = self.rewards.len() + 1;
-        if ridge.count + 1 >= self.due || self.is_full(rows) {
+        if ridge.count + 1 >= self.due || rows >= self.capacity {
             rows as f64 * row_nanoseconds(ridge.dim())
         } else {
             0.0
@@ -80,7 +83,7 @@ impl<const N: usize> Glm<N> {
         self.features.extend_from_slice(x);
         self.rewards.push(reward);
         self.weights.push(weight);
-        let is_full = self.is_full(self.rewards.len());
+        let is_full = self.rewards.len() >= self.capacity;
         let is_due = is_full || ridge.count >= self.due;
         if is_due {
             self.refit(ridge, is_full);
@@ -251,7 +254,7 @@ mod tests {
         ];
         for (family, rewards, expected) in cases {
             let mut ridge: Ridge = Prior::ridge(2, 1.0).unwrap().start(2);
-            let mut glm = Glm { due: u64::MAX, ..Glm::new(family, ridge.clone()) };
+            let mut glm = Glm { due: u64::MAX, ..Glm::new(family, ridge.clone(), 1) };
             for (x, reward) in [[1.0, 0.0], [0.0, 1.0], [0.6, 0.8]].iter().zip(rewards) {
                 glm.observe(
                     &mut ridge,
@@ -267,11 +270,12 @@ mod tests {
     #[test]
     fn the_history_stays_within_its_cap() {
         let mut ridge: Ridge = Prior::ridge(100, 1.0).unwrap().start(100);
-        let (mut glm, mut gain) = (Glm::new(Family::Logistic, ridge.clone()), Padded::zeros(100));
+        let (mut glm, mut gain) =
+            (Glm::new(Family::Logistic, ridge.clone(), 100), Padded::zeros(100));
         for round in 0..50_000 {
             let x = Padded::from_slice(&crate::fixtures::normals(round, 100));
             glm.observe(&mut ridge, (&x, 1.0), (round % 2) as f64, &mut gain);
-            assert!(glm.features.len() < MOST_VALUES);
+            assert!(glm.features.len() < LEAST_SHARE);
         }
         assert_eq!(ridge.count, 50_000);
     }

@@ -35,7 +35,7 @@ impl SharedModel {
             ridge: prior.start(dim),
             tally: Tally::new(false),
             span: prior.is_flat().then(|| Span::empty(dim)),
-            glm: prior.family().map(|family| Box::new(Glm::new(family, prior.start(dim)))),
+            glm: prior.family().map(|family| Box::new(Glm::new(family, prior.start(dim), 1))),
             epoch: 0,
             x: Padded::zeros(dim),
             gain: Padded::zeros(dim),

@@ -16,6 +16,9 @@ use crate::search::{Actions, Contest, Field, SharedSearch};
 /// A challenger that is provably worth less than this share of the best one is left out.
 const NEGLIGIBLE: f64 = 1e-9;
 
+/// Observations for each feature before the learnt scales are trusted without a draw's tails.
+const WARM_UP: u64 = 8;
+
 /// The rule's parameters, and workspace.
 #[derive(Clone, Debug, Default)]
 pub struct Ids {
@@ -64,12 +67,14 @@ impl Ids {
             let ((shape, scale), [theta]) =
                 (model.tally().noise_posterior(), model.ridge().estimates());
             // Unlike a draw, a mix never looks far into a tail, so a prior that is too narrow would hold
-            // it for good. A coefficient not yet seen is allowed to be as large as any that has been.
+            // it for good. The prior widens until no estimated coefficient is over two deviations out.
             let largest = theta
                 .iter()
                 .fold(0.0, |most, value| if value.abs() > most { value.abs() } else { most });
-            let (even, power) =
-                (scale / shape, model.tally().reward_power().max(self.ridge * largest * largest));
+            let (even, power) = (
+                scale / shape,
+                model.tally().reward_power().max(self.ridge * (largest / 2.0).powi(2)),
+            );
             return Inflation { even, steep: self.ridge * (power - even).max(0.0) };
         };
         Inflation { even: noise_sd * noise_sd, steep: 0.0 }
@@ -231,7 +236,7 @@ impl Mixer for Ids {
     }
 
     /// A mix ignores the plays that are already under way, and would repeat them. So it gives way
-    /// before any data, and wherever those plays are due to halve the variance of its choice.
+    /// wherever those plays are due to halve the variance of its choice, and during the warm-up.
     fn stand_in(&self, field: &Field, row: usize, chance: f64) -> Option<&dyn Rule> {
         let (rule, model, pending) =
             (self.stand_in.as_ref()?, field.model, self.backlog.pending as f64);
@@ -240,7 +245,8 @@ impl Mixer for Ids {
                 .evaluate(&field.rows.in_stack(row, 1), Quantity::Width, &Cancel::never())
                 .map_or(0.0, |width| width[0] * width[0])
         };
-        (model.tally().count() == 0 || (pending > 0.0 && pending * chance * variance() > 1.0))
+        (model.tally().count() < WARM_UP * model.dim() as u64
+            || (pending > 0.0 && pending * chance * variance() > 1.0))
             .then_some(rule as &dyn Rule)
     }
 

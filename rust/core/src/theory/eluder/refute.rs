@@ -17,6 +17,10 @@ const MOST_SUMS: usize = 1 << 25;
 const MOST_ACTIONS: usize = 400;
 /// The first actions, whose choices are shared out among the threads.
 const SHARED: usize = 10;
+/// A partial set is tested once it lacks at most this many actions: smaller ones seldom fail.
+const CHECK_NEEDED: usize = 4;
+/// The test pays only if at least this many more actions remain than are lacking.
+const CHECK_SLACK: usize = 3;
 
 struct Search<'a> {
     pairs: &'a Pairs,
@@ -95,7 +99,7 @@ pub(super) fn find(
     )?;
     let walkers = || helpers.iter().chain([&own]);
     let first = walkers().filter_map(|walker| walker.answer.clone()).min();
-    // The count steers later work, so it must not depend on how the threads raced.
+    // The count is used only when no set was found. Every part then ran to its end, so it is repeatable.
     let nodes = walkers().map(|walker| walker.nodes).sum();
     Ok(Some((first.map(|(_, set)| set), nodes)))
 }
@@ -166,6 +170,3 @@ impl Search<'_> {
         Ok(is_worth && walker.peeler.order(self.pairs, &walker.set, self.clock)?.is_none())
     }
 }
-
-const CHECK_NEEDED: usize = 4;
-const CHECK_SLACK: usize = 3;
