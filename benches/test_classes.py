@@ -2,11 +2,10 @@
 
 from itertools import cycle
 
+import eluder
 import numpy as np
 import pytest
 from problems import NOISE_SD, features, noise
-
-import eluder
 
 
 class NumPyFinite:

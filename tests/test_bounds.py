@@ -1,9 +1,8 @@
 """The closed forms, and the paper's claims on simulated runs."""
 
+import eluder
 import numpy as np
 import pytest
-
-import eluder
 from eluder import theory
 from eluder.environments import Finite
 

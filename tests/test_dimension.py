@@ -8,10 +8,9 @@ import cvxpy
 import numpy as np
 import oracles
 import pytest
+from eluder import theory
 from oracles import check_witness
 from reference import unit
-
-from eluder import theory
 
 FOLDER = Path(os.environ.get("ELUDER_CASES", Path(__file__).parents[2] / "shared" / "cases"))
 CASES = [
@@ -77,7 +76,7 @@ def test_refutation_agrees_with_brute_force_where_threads_share_it(rng):
 
 
 def test_the_two_solvers_agree_on_larger_binary_tables(rng):
-    """Scaling each column a little leaves the dimension as it is, but the table is no longer binary."""
+    """Scaling each column a little keeps the dimension, but the table is no longer binary."""
     for rows in (8, 15, 30, 30, 60):
         table = rng.integers(2, size=(rows, 22))
         assert exact(table, 0.5) == exact(table * rng.uniform(0.9, 1, 22), 0.5)
@@ -95,7 +94,8 @@ def test_a_table_too_large_gets_a_bracket(shape, rng):
 def test_memory_stays_bounded_on_a_huge_table(python):
     peak = python("""
         import resource, numpy as np, eluder
-        eluder.theory.eluder_dimension(np.random.default_rng(0).random((20_000, 100)), 0.1, time_limit=3)
+        table = np.random.default_rng(0).random((20_000, 100))
+        eluder.theory.eluder_dimension(table, 0.1, time_limit=3)
         print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
     """)
     assert int(peak) < 700_000, "kilobytes"

@@ -1,9 +1,8 @@
+import eluder
 import numpy as np
 import pytest
-from scipy.special import softmax, xlogy
-
-import eluder
 from eluder.environments import Finite
+from scipy.special import softmax, xlogy
 
 
 @pytest.mark.parametrize("confidence_set", ["likelihood", "least_squares"])

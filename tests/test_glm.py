@@ -1,10 +1,9 @@
+import eluder
 import numpy as np
 import pytest
+from eluder.environments import GeneralizedLinear
 from reference import Glm, unit
 from scipy.special import expit
-
-import eluder
-from eluder.environments import GeneralizedLinear
 
 
 @pytest.mark.parametrize(

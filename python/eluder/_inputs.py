@@ -26,7 +26,7 @@ def as_floats(value: Any, name: str) -> tuple[NDArray[Any], list[str] | None]:
         return value.features, None if value.columns is None else list(value.columns)
     if hasattr(value, "columns"):
         return _from_frame(value, name)
-    if isinstance(value, list | tuple) and any(map(_may_have_names, value[:1] + value[-1:])):
+    if isinstance(value, list | tuple) and any(map(_may_have_names, [*value[:1], *value[-1:]])):
         return _from_named_parts(value, name)
     array = _as_array(value, name)
     if array.dtype.kind not in _NUMERIC:

@@ -102,7 +102,7 @@ def eluder_dimension(runs: int, seed: int) -> Figure:
     print(f"{'class':<11}{'n':>4}{'VC':>4}{f'eluder at {eps}':>15}{'regret':>9}{'± 95%':>7}")
     figure = Figure(figsize=(11, 3.6), layout="constrained")
     panels = figure.subplots(1, 3, sharey=True)
-    for name, build in {"indicators": np.eye, "linear": _directions}.items():
+    for name, build in {"indicators": _indicators, "linear": _directions}.items():
         rows = []
         for size in sizes:
             table, theory = build(size), eluder.theory
@@ -120,19 +120,26 @@ def eluder_dimension(runs: int, seed: int) -> Figure:
             regret, error = result.summary()[name][:2]
             shown = bracket.lower if bracket.exact else f"{bracket.lower} to {bracket.upper}"
             print(f"{name:<11}{size:>4}{vc:>4}{shown:>15}{regret:>9.1f}{error:>7.1f}")
-            rows.append((size, vc, bracket.lower, regret, error))
-        *measures, regrets, errors = zip(*rows, strict=True)
+            rows.append((size, vc, bracket.lower, bracket.upper, regret, error))
+        *measures, uppers, regrets, errors = zip(*rows, strict=True)
         for axes, measure in zip(panels, measures, strict=True):
             axes.errorbar(measure, regrets, errors, marker="o", capsize=2, label=name)
+        panels[2].hlines(regrets, measures[2], uppers, colors="grey", linestyles="dotted")
     panels[0].set(xlabel="functions and actions, n", ylabel="regret", title="Classes of one size")
     panels[1].set(
         xlabel="VC dimension", xticks=range(4), title="VC dimension does not predict regret"
     )
-    panels[2].set(xlabel=f"eluder dimension at eps = {eps}", title="Eluder dimension does")
+    panels[2].set(
+        xlabel=f"eluder dimension at eps = {eps} (dotted: a bracket)", title="Eluder dimension does"
+    )
     panels[0].legend(frameon=False)
     return figure
 
 
+def _indicators(size: int) -> NDArray[np.float64]:
+    return np.eye(size)
+
+
 def _directions(size: int) -> NDArray[np.float64]:
     angles = 2 * np.pi * np.arange(size) / size
-    return (1 + np.cos(angles[:, None] - angles)) / 2
+    return np.asarray((1 + np.cos(angles[:, None] - angles)) / 2)

@@ -247,7 +247,8 @@ mod tests {
             for from in 0..=len {
                 assert_eq!(
                     first_within(isa, &costs, from, 2.0),
-                    (from..len).find(|&at| costs[at] <= 2.0)
+                    (from..len).find(|&at| costs[at] <= 2.0),
+                    "{isa:?}, from {from} of {len}"
                 );
             }
             block_masses(isa, &costs, least, &mut masses);

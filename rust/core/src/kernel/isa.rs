@@ -78,7 +78,7 @@ impl Isa {
 /// Compiles `$body` once for each instruction set and runs the one that `$isa` names.
 ///
 /// Whatever the body calls must be `#[inline(always)]`, closures included: a function that is
-/// left out of line is compiled for the baseline processor.
+/// left out of line is compiled for the baseline processor. A `return` leaves only the body.
 macro_rules! dispatch {
     ($isa:expr, |$simd:ident| $body:expr) => {
         match $isa {
@@ -93,7 +93,10 @@ macro_rules! dispatch {
                 || $body,
             )),
             #[cfg(target_arch = "aarch64")]
-            $crate::kernel::Isa::Neon($simd) => $body,
+            $crate::kernel::Isa::Neon($simd) => $simd.vectorize($crate::kernel::isa::once(
+                #[inline(always)]
+                || $body,
+            )),
             $crate::kernel::Isa::Portable => $crate::kernel::isa::out_of_line(|| {
                 let $simd = pulp::Scalar128b;
                 $body
@@ -122,7 +125,7 @@ macro_rules! dispatch_sized {
 
 /// Makes a closure `FnOnce` and no more. Any other kind is called through a shim that does not
 /// inherit `#[inline(always)]`, which strands a large body outside the target features.
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 #[inline(always)]
 pub(super) fn once<R, F: FnOnce() -> R>(body: F) -> F {
     body
