@@ -5,25 +5,24 @@ use super::isa::Isa;
 use super::pack::Pack;
 use super::rows::set_bits;
 
-/// Sets `out = costs + scale·(column − centre)²`, or `costs + scale·column` with no centre.
+/// Adds `scale·(column − centre)²` to the costs, or `scale·column` with no centre.
 #[inline]
 pub fn add_costs(
     isa: Isa,
-    costs: &Padded,
+    costs: &mut Padded,
     (column, centre, scale): (&Padded, Option<f64>, f64),
-    out: &mut Padded,
 ) {
     dispatch!(isa, |simd| {
-        let (scale, terms) = (Pack::splat(simd, scale), costs.lines().iter().zip(column.lines()));
-        for (out, (cost, value)) in out.lines_mut().iter_mut().zip(terms) {
+        let scale = Pack::splat(simd, scale);
+        for (cost, value) in costs.lines_mut().iter_mut().zip(column.lines()) {
             let mut term = Pack::load(simd, value);
             if let Some(centre) = centre {
                 term = (term - Pack::splat(simd, centre)) * (term - Pack::splat(simd, centre));
             }
-            *out = term.mul_add(scale, Pack::load(simd, cost)).line();
+            *cost = term.mul_add(scale, Pack::load(simd, cost)).line();
         }
     });
-    out.clear_padding();
+    costs.clear_padding();
 }
 
 /// The lowest value.
@@ -237,8 +236,8 @@ mod tests {
             Isa::available().into_iter().flat_map(|isa| [1, 9, 64, 203].map(|len| (isa, len)))
         {
             let [start, column] = [1, 2].map(|seed| Padded::from_slice(&normals(seed, len)));
-            let (mut costs, mut masses) = (Padded::zeros(len), Vec::new());
-            add_costs(isa, &start, (&column, Some(0.5), 30.0), &mut costs);
+            let (mut costs, mut masses) = (start.clone(), Vec::new());
+            add_costs(isa, &mut costs, (&column, Some(0.5), 30.0));
             assert!((0..len).all(|at| {
                 (costs[at] - start[at] - 30.0 * (column[at] - 0.5).powi(2)).abs() < 1e-12
             }));

@@ -3,12 +3,23 @@
 use super::aligned::Padded;
 use super::isa::{Isa, Lanes};
 use super::pack::Pack;
-use super::rows::{Batch, Element, Picks, Rows, SAFE_SQUARES, each_chunk, typed};
+use super::rows::{BATCH, Batch, Element, Picks, Rows, SAFE_SQUARES, each_chunk, typed};
 
 /// Scores 1 to 64 rows by `x·theta`. This defines the exact value of a linear score.
 #[inline]
 pub fn dots(isa: Isa, rows: &Rows, picks: Picks, theta: &Padded, floor: f64, out: &mut Batch) {
     run::<false>(isa, rows, picks, (theta, 0.0), floor, out);
+}
+
+/// Replaces `out` by [`dots`] of every row, which must have been checked.
+pub fn all_dots(isa: Isa, rows: &Rows, theta: &Padded, out: &mut Vec<f64>) {
+    let mut batch = Batch::default();
+    out.clear();
+    out.reserve(rows.len());
+    for picks in Picks::range(0..rows.len()).chunks(BATCH) {
+        dots(isa, rows, picks, theta, f64::INFINITY, &mut batch);
+        out.extend_from_slice(&batch.scores()[..picks.len()]);
+    }
 }
 
 /// Scores 1 to 64 rows by `x·theta + slope·|x|`, and gives `|x|` as their widths.

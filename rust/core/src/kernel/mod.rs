@@ -34,7 +34,7 @@ pub use columns::{
     mass, openings, restrict, smallest, survivors,
 };
 pub use contrast::{Column, Inflation, Projection};
-pub use dots::{bound_by_norm, dots};
+pub use dots::{all_dots, bound_by_norm, dots};
 pub use extremes::highest;
 pub use factor::{Factor, Step, products};
 pub use gram::{Gram, Slab};

@@ -126,6 +126,12 @@ impl<'a> Rows<'a> {
         .map(drop)
     }
 
+    /// Checks the shape of a table of functions, and returns its number of actions.
+    pub fn check_table_shape(&self) -> Result<usize> {
+        self.check_not_empty()?;
+        limits::count("the number of columns in table", self.dim(), limits::MAX_ARMS)
+    }
+
     /// Checks the entries of the picked rows, naming the first that is out of range.
     pub fn check(&self, picks: Picks) -> Result<()> {
         for row in picks.iter() {

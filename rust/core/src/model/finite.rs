@@ -20,9 +20,7 @@ pub struct Table {
 impl Table {
     /// Checks and copies the table.
     pub fn new(table: &Rows) -> Result<Self> {
-        table.check_not_empty()?;
-        let actions =
-            limits::count("the number of columns in table", table.dim(), limits::MAX_ARMS)?;
+        let actions = table.check_table_shape()?;
         limits::count(
             "the size of table",
             table.len().saturating_mul(actions),
@@ -100,13 +98,12 @@ impl Table {
 pub struct Costs {
     values: Padded,
     least: f64,
-    spare: Padded,
 }
 
 impl Costs {
     /// Starts from these.
     pub fn new(values: Padded) -> Self {
-        Self { least: kernel::lowest(Isa::active(), &values), spare: values.clone(), values }
+        Self { least: kernel::lowest(Isa::active(), &values), values }
     }
 
     /// Each function's cost.
@@ -124,8 +121,7 @@ impl Costs {
     /// Adds `scale·(column − centre)²`, or `scale·column` if there is no centre, in O(M).
     #[inline]
     pub fn add(&mut self, column: &Padded, centre: Option<f64>, scale: f64) {
-        kernel::add_costs(Isa::active(), &self.values, (column, centre, scale), &mut self.spare);
-        std::mem::swap(&mut self.values, &mut self.spare);
+        kernel::add_costs(Isa::active(), &mut self.values, (column, centre, scale));
         self.least = kernel::lowest(Isa::active(), &self.values);
     }
 

@@ -12,7 +12,7 @@ use super::shared::width_nanoseconds;
 use super::tally::Misfit;
 use crate::cancel::Cancel;
 use crate::error::Result;
-use crate::kernel::{self, BATCH, Batch, Isa, Padded, Picks, Rows};
+use crate::kernel::{self, Isa, Padded, Picks, Rows};
 
 const MOST_ROWS: usize = 1 << 20;
 /// Feature values in the histories of one policy, 128 MiB; but each may have 8 MiB. Rare clicks
@@ -97,11 +97,8 @@ impl<const N: usize> Glm<N> {
 
     /// `x·theta` for each row of the history.
     fn levels(&self, theta: &Padded) -> Vec<f64> {
-        let (mut levels, mut batch) = (Vec::with_capacity(self.rewards.len()), Batch::default());
-        for picks in Picks::range(0..self.rewards.len()).chunks(BATCH) {
-            kernel::dots(Isa::active(), &self.rows(), picks, theta, f64::INFINITY, &mut batch);
-            levels.extend_from_slice(&batch.scores()[..picks.len()]);
-        }
+        let mut levels = Vec::new();
+        kernel::all_dots(Isa::active(), &self.rows(), theta, &mut levels);
         levels
     }
 

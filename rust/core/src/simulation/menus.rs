@@ -8,7 +8,7 @@ use rand::distr::weighted::WeightedIndex;
 use super::{Environment, Episode, Observation, Outcome, check_choice};
 use crate::cancel::Cancel;
 use crate::error::{Error, Result};
-use crate::kernel::{self, BATCH, Batch, Isa, Padded, Picks, Rows};
+use crate::kernel::{self, Isa, Padded, Rows};
 use crate::limits;
 use crate::model::Family;
 use crate::random::{self, Generator};
@@ -100,12 +100,7 @@ impl Menu {
     }
 
     pub(super) fn set_linear(&mut self, rows: &Rows, theta: &Padded) {
-        let mut batch = Batch::default();
-        self.means.clear();
-        for picks in Picks::range(0..rows.len()).chunks(BATCH) {
-            kernel::dots(Isa::active(), rows, picks, theta, f64::INFINITY, &mut batch);
-            self.means.extend_from_slice(&batch.scores()[..picks.len()]);
-        }
+        kernel::all_dots(Isa::active(), rows, theta, &mut self.means);
         self.best = highest(&self.means);
     }
 
@@ -148,9 +143,7 @@ impl Menus {
 
     /// Each run's means are a row of the table, drawn from the prior or uniformly.
     pub fn each_run(table: &Rows, prior: Option<&[f64]>, payoff: Payoff) -> Result<Self> {
-        table.check_not_empty()?;
-        let actions =
-            limits::count("the number of columns in table", table.dim(), limits::MAX_ARMS)?;
+        let actions = table.check_table_shape()?;
         let menu =
             |means: &[f64]| Menu { actions: None, means: means.to_vec(), best: highest(means) };
         Self::drawn(

@@ -84,8 +84,7 @@ impl<'a> Clock<'a> {
 
 /// Checks that a table has a function and an action, and that its values are in range.
 pub(super) fn check_table(table: &Rows) -> Result<()> {
-    table.check_not_empty()?;
-    limits::count("the number of columns in table", table.dim(), limits::MAX_ARMS)?;
+    table.check_table_shape()?;
     table.check(crate::kernel::Picks::range(0..table.len()))
 }
 
