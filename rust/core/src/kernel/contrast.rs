@@ -3,7 +3,7 @@
 use faer::MatRef;
 
 use super::aligned::{Line, Padded};
-use super::factor::{Factor, ONLY, blocks_before};
+use super::factor::{Factor, ONLY};
 use super::gram::Slab;
 use super::isa::{Isa, Lanes};
 use super::pack::Pack;
@@ -62,26 +62,7 @@ impl Inflation {
         mut variances: [Pack<S>; R],
         f: impl Fn(usize, usize) -> Pack<S>,
     ) -> [Pack<S>; R] {
-        let (dim, zero) = (query.theta.len(), Pack::zero(simd));
-        let mut squares = [zero; R];
-        // `V⁻¹x = U·D·f`, four entries at a time. The zeros below the diagonal are stored.
-        for top in (0..dim).step_by(4).filter(|_| self.steep > 0.0) {
-            let mut sums = [[zero; R]; 4];
-            for j in top..dim {
-                let column = &query.root[blocks_before(j / 8) + top / 8][j % 8][top % 8..][..4];
-                for r in 0..R {
-                    let pulled = f(j, r) * Pack::splat(simd, query.diagonal[j / 8][j % 8]);
-                    for i in 0..4 {
-                        sums[i][r] = pulled.mul_add(Pack::splat(simd, column[i]), sums[i][r]);
-                    }
-                }
-            }
-            for sums in sums {
-                for r in 0..R {
-                    squares[r] = sums[r].mul_add(sums[r], squares[r]);
-                }
-            }
-        }
+        let squares = if self.steep > 0.0 { query.pulls(simd, f) } else { [Pack::zero(simd); R] };
         for r in 0..R {
             let noise = variances[r] * Pack::splat(simd, self.even);
             variances[r] = squares[r]
@@ -267,7 +248,7 @@ impl Projection {
     }
 
     /// One row's `f`.
-    pub fn row(&self, position: usize) -> impl Iterator<Item = f64> {
+    pub fn row(&self, position: usize) -> impl Iterator<Item = f64> + Clone {
         self.each_pack()
             .nth(position / 8)
             .unwrap_or_default()

@@ -32,9 +32,16 @@ pub struct Sketch {
     alpha: f64,
     /// The rounding error of a score is at most `slack·|x|`.
     slack: f64,
+    pub(super) root_norm: f64,
 }
 
 impl Sketch {
+    #[inline(always)]
+    pub(super) fn query(&self, floor: f64) -> Query<'_, f32> {
+        let Self { root, theta, alpha, slack, .. } = self;
+        Query { root, diagonal: &[], theta, alpha: *alpha, slack: *slack, floor }
+    }
+
     /// Rounds a query. Returns false if its magnitudes are too extreme for float32.
     pub fn prepare(&mut self, isa: Isa, factor: &Factor, theta: &Padded, alpha: f64) -> bool {
         self.root.resize(factor.blocks.len(), Default::default());
@@ -62,6 +69,7 @@ impl Sketch {
         let rounding = (factor.dim() + 8) as f64 * f64::from(f32::EPSILON);
         let theta_norm = theta.norm();
         (self.alpha, self.slack) = (alpha, rounding * (theta_norm + alpha * root_norm));
+        self.root_norm = root_norm;
         let ordinary = 1e-12..1e12;
         ordinary.contains(&alpha) && ordinary.contains(&root_norm) && theta_norm < ordinary.end
     }
@@ -93,9 +101,7 @@ impl Tile {
         floor: f64,
         out: &mut Batch,
     ) {
-        let Sketch { root, theta, alpha, slack } = sketch;
-        let query = Query { root, diagonal: &[], theta, alpha: *alpha, slack: *slack, floor };
-        self.run(isa, rows, picks, &query, out);
+        self.run(isa, rows, picks, &sketch.query(floor), out);
     }
 
     #[inline]
@@ -356,6 +362,39 @@ impl<T: Precision> Query<'_, T> {
             }
         }
         variances
+    }
+
+    /// `|V⁻¹x|²` for each lane, where `f(j, r)` is what [`Self::variances_with`] showed.
+    #[inline(always)]
+    pub(super) fn pulls<S: Lanes, const R: usize>(
+        &self,
+        simd: S,
+        f: impl Fn(usize, usize) -> Pack<S, T>,
+    ) -> [Pack<S, T>; R] {
+        let (dim, zero) = (self.theta.len(), Pack::zero(simd));
+        let mut squares = [zero; R];
+        // `V⁻¹x = U·D·f`, four entries at a time. The zeros below the diagonal are stored.
+        for top in (0..dim).step_by(4) {
+            let mut sums = [[zero; R]; 4];
+            for j in top..dim {
+                let column = &self.root[blocks_before(j / 8) + top / 8][j % 8][top % 8..][..4];
+                for r in 0..R {
+                    let mut pulled = f(j, r);
+                    if T::EXACT {
+                        pulled = pulled * Pack::splat(simd, self.diagonal[j / 8][j % 8]);
+                    }
+                    for i in 0..4 {
+                        sums[i][r] = pulled.mul_add(Pack::splat(simd, column[i]), sums[i][r]);
+                    }
+                }
+            }
+            for sums in sums {
+                for r in 0..R {
+                    squares[r] = sums[r].mul_add(sums[r], squares[r]);
+                }
+            }
+        }
+        squares
     }
 }
 

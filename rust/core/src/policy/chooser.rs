@@ -68,37 +68,41 @@ impl Chooser {
         }
         let (field, coin) =
             (Field { model, rows: &actions.rows(), available, cancel }, generator.random());
-        let leader = match (&mut *self, available) {
-            (Self::Mixes(mixer, work), Available::All) => {
-                mixer.shortcut(model, (&mut work.1, actions), coin)
-            }
-            _ => None,
+        let Self::Mixes(mixer, work) = self else { unreachable!("it does not rank") };
+        let rule = if let Some(rule) = mixer.warm_up(model) {
+            rule
+        } else {
+            let is_whole = matches!(available, Available::All);
+            let leader = is_whole.then(|| mixer.shortcut(model, (&mut work.1, actions), coin));
+            let (row, chance) = match leader.flatten() {
+                Some(row) => (row, 1.0),
+                None => {
+                    contest(&mut **mixer, (&field, &mut work.0), Some(coin), &mut [])?.play(coin)
+                }
+            };
+            let Some(rule) = mixer.stand_in(&field, row, chance) else { return Ok(row) };
+            rule
         };
-        let (row, chance) = match leader {
-            Some(row) => (row, 1.0),
-            None => self.mix(&field, Some(coin), &mut [])?.play(coin),
-        };
-        if let Self::Mixes(mixer, work) = self
-            && let Some(rule) = mixer.stand_in(&field, row, chance)
-        {
-            let ranking = (rule.ranking(model.tally(), generator), generator);
-            return Ok(work.1.top(model, (actions, available, 1), ranking, cancel)?.best());
-        }
-        Ok(row)
+        let ranking = (rule.ranking(model.tally(), generator), generator);
+        Ok(work.1.top(model, (actions, available, 1), ranking, cancel)?.best())
     }
 
     /// See [`Mixer::mix`].
-    #[inline(never)]
-    pub(super) fn mix(
-        &mut self,
-        field: &Field,
-        coin: Option<f64>,
-        information: &mut [f64],
-    ) -> Result<Mix> {
+    pub(super) fn mix(&mut self, field: &Field, information: &mut [f64]) -> Result<Mix> {
         let Self::Mixes(mixer, work) = self else {
             return Err(Error::Unsupported(format!("{} makes no trade-off", self.name())));
         };
-        work.0.begin(field)?;
-        mixer.mix(field, &mut work.0, coin, information)
+        contest(&mut **mixer, (field, &mut work.0), None, information)
     }
+}
+
+#[inline(never)]
+fn contest(
+    mixer: &mut dyn Mixer,
+    (field, contest): (&Field, &mut Contest),
+    coin: Option<f64>,
+    information: &mut [f64],
+) -> Result<Mix> {
+    contest.begin(field)?;
+    mixer.mix(field, contest, coin, information)
 }

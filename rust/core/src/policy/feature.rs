@@ -123,7 +123,7 @@ impl FeaturePolicy {
     ) -> Result<(Mix, Vec<f64>)> {
         let (field, mut information) =
             (Field { model: &self.model, rows, available, cancel }, vec![f64::NAN; rows.len()]);
-        Ok((self.chooser.mix(&field, None, &mut information)?, information))
+        Ok((self.chooser.mix(&field, &mut information)?, information))
     }
 
     /// The best `k` rows of one decision, best first.

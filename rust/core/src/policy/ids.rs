@@ -11,13 +11,16 @@ use crate::error::Result;
 use crate::kernel::{BATCH, Column, Inflation, Isa, Picks, Rows};
 use crate::limits;
 use crate::model::{Prior, Quantity, SharedModel};
-use crate::search::{Actions, Contest, Field, SharedSearch};
+use crate::search::{Actions, Contest, Field, Gate, SharedSearch};
 
 /// A challenger that is provably worth less than this share of the best one is left out.
 const NEGLIGIBLE: f64 = 1e-9;
 
 /// Observations for each feature before the learnt scales are trusted without a draw's tails.
 const WARM_UP: u64 = 8;
+
+/// What a decision counts for at the gate, which then judges 32 of them at a time.
+const GATE_UNIT: usize = 32;
 
 /// The rule's parameters, and workspace.
 #[derive(Clone, Debug, Default)]
@@ -27,7 +30,9 @@ pub struct Ids {
     /// With learnt noise, the rule that takes over while much feedback is outstanding.
     stand_in: Option<LinTs>,
     backlog: Backlog,
+    gate: Gate,
     rows: Vec<u32>,
+    candidates: Vec<u32>,
     values: Column,
 }
 
@@ -93,7 +98,7 @@ impl Ids {
         values[..picks.len()].iter().fold(0.0, |a, &b| if b > a { b } else { a })
     }
 
-    /// Lists the challengers that could matter. Returns bounds on any width over its length, and on any width.
+    /// Lists the challengers that could matter. Returns bounds on any width over its length, and on any length.
     fn shortlist(
         &mut self,
         field: &Field,
@@ -106,47 +111,70 @@ impl Ids {
         }
         let (reach, own) = (contest.reach(field), contest.norms[contest.leader]);
         let slope = reach * (inflation.even + inflation.steep * reach.min(1e150).powi(2)).sqrt();
-        let (mut longest, mut nearest) = (0.0, (f64::INFINITY, contest.leader));
-        for (row, (&gap, &norm)) in contest.gaps.iter().zip(&contest.norms).enumerate() {
-            longest = if norm > longest { norm } else { longest };
-            if gap < nearest.0 && gap > 0.0 {
-                nearest = (gap, row);
-            }
-        }
+        let (longest, nearest) = contest.longest_and_nearest();
         let worth = Self::appraise(
             &mut self.values,
             (field, contest),
-            Picks::range(nearest.1..nearest.1 + 1),
+            Picks::range(nearest..nearest + 1),
             inflation,
         );
         // Beyond this many of its largest possible deviations, a challenger's worth is negligible.
         let z = (2.0 * (0.4 * slope * (longest + own) / (NEGLIGIBLE * worth)).ln()).sqrt();
         let cutoff = if z < 25.0 { z * slope } else { f64::INFINITY };
         contest.list(&mut self.rows, |gap, norm| gap <= cutoff * (norm + own));
-        (reach, reach * longest)
+        (reach, longest)
     }
 
-    /// Weighs the listed rows as alternatives.
+    /// Shows `visit` each candidate, with its gap and its information.
+    #[inline]
     fn weigh(
         &mut self,
         (field, contest): (&Field, &mut Contest),
         inflation: Inflation,
-        mix: &mut Mix,
-        out: &mut [f64],
+        mut visit: impl FnMut(usize, f64, f64),
     ) -> Result<()> {
-        for picks in Picks::List(&self.rows).chunks(BATCH) {
+        for picks in Picks::List(&self.candidates).chunks(BATCH) {
             field.cancel.check()?;
             contest.project(field, picks, inflation);
             contest.alignments(&mut self.values);
             for (at, row) in picks.iter().enumerate() {
-                let information = self.values[at]
-                    * explained(contest.projection.variances[at])
-                    * excess(contest, at, inflation);
-                mix.weigh(row, contest.gaps[row], information, out);
+                visit(row, contest.gaps[row], self.values[at] * gearing(contest, at, inflation));
             }
         }
         Ok(())
     }
+
+    /// Whether float32 shows that this coin plays the leader, as most coins do among many actions.
+    ///
+    /// An action's chance rises with the regret and its own information, and falls with the leader's.
+    fn is_settled(
+        &mut self,
+        (field, contest): (&Field, &mut Contest),
+        (inflation, most_excess, longest): (Inflation, f64, f64),
+        (most_gearing, coin): (f64, f64),
+    ) -> Result<bool> {
+        let Some(bounds) =
+            contest.rough_sum(field, &self.rows, (inflation, most_excess, longest))?
+        else {
+            return Ok(false);
+        };
+        let own = bounds.least_alignment * gearing(contest, 0, inflation);
+        let (leader, most) = (contest.leader, contest.finish_sum(field) * most_gearing);
+        let mix = Mix::of_leader(leader, bounds.most_worth, own);
+        let (bar, mut settled) = (mix.playable_gap(coin, most), (most + own).is_finite());
+        contest.list(&mut self.candidates, |gap, _| gap < bar);
+        self.candidates.retain(|&row| row as usize != leader);
+        self.weigh((field, contest), inflation, |_, gap, information| {
+            settled &= information <= own || gap >= mix.playable_gap(coin, information);
+        })?;
+        Ok(settled)
+    }
+}
+
+/// A projected row's information over its alignment.
+#[inline]
+fn gearing(contest: &Contest, at: usize, inflation: Inflation) -> f64 {
+    explained(contest.projection.variances[at]) * excess(contest, at, inflation)
 }
 
 /// By what factor a projected row's variance exceeds what the noise alone gives it.
@@ -176,7 +204,7 @@ impl Mixer for Ids {
     }
 
     fn duplicate(&self) -> Box<dyn Mixer> {
-        Box::new(Self { rows: Vec::new(), ..*self })
+        Box::new(Self { gate: Gate::default(), rows: Vec::new(), candidates: Vec::new(), ..*self })
     }
 
     fn mix(
@@ -187,7 +215,20 @@ impl Mixer for Ids {
         information: &mut [f64],
     ) -> Result<Mix> {
         let (leader, inflation) = (contest.leader, self.inflation(field.model));
-        let (reach, widest) = self.shortlist(field, contest, inflation);
+        let (reach, longest) = self.shortlist(field, contest, inflation);
+        let most_excess = 1.0 + inflation.steep / inflation.even * reach.min(1e100).powi(2);
+        let most_gearing = explained((reach * longest).powi(2)) * most_excess;
+        if let Some(coin) = coin
+            && self.rows.len() > (2 * field.model.dim()).max(2 * BATCH)
+            && self.gate.admits(GATE_UNIT)
+        {
+            let scales = (inflation, most_excess, longest);
+            let settled = self.is_settled((field, contest), scales, (most_gearing, coin))?;
+            self.gate.record(GATE_UNIT, if settled { 0 } else { GATE_UNIT });
+            if settled {
+                return Ok(Mix::of_leader(leader, 0.0, 0.0));
+            }
+        }
         let (mut regret, batches) = (0.0_f64, self.rows.len().div_ceil(BATCH));
         // An action's chance is at most regret / gap, so only gaps below this can be played.
         let playable = |regret: f64| coin.map_or(f64::INFINITY, |coin| regret / coin);
@@ -209,19 +250,22 @@ impl Mixer for Ids {
             }
             contest.add_directions(&self.values);
         }
-        let most_information = contest.finish_sum(field)
-            * explained(widest * widest)
-            * (1.0 + inflation.steep / inflation.even * reach.min(1e100).powi(2));
+        let most_information = contest.finish_sum(field) * most_gearing;
 
         let (bar, mut mix) = (playable(regret), Mix::of_leader(leader, regret, 0.0));
-        contest.list(&mut self.rows, |gap, _| gap < bar);
-        contest.put_leader_first(&mut self.rows);
-        self.weigh((field, contest), inflation, &mut mix, information)?;
+        contest.list(&mut self.candidates, |gap, _| gap < bar);
+        contest.put_leader_first(&mut self.candidates);
+        let mut weigh = |ids: &mut Self, contest: &mut Contest, mix: &mut Mix| {
+            ids.weigh((field, contest), inflation, |row, gap, own| {
+                mix.weigh(row, gap, own, information)
+            })
+        };
+        weigh(self, contest, &mut mix)?;
         if coin.is_some_and(|coin| coin < mix.probability) {
             // It is played unless an action that this coin would not play makes a better mix.
             let hopeless = mix.hopeless_gap(bar, most_information);
-            contest.list(&mut self.rows, |gap, _| (gap >= bar) & (gap < hopeless));
-            self.weigh((field, contest), inflation, &mut mix, information)?;
+            contest.list(&mut self.candidates, |gap, _| (gap >= bar) & (gap < hopeless));
+            weigh(self, contest, &mut mix)?;
         }
         Ok(mix)
     }
@@ -235,8 +279,13 @@ impl Mixer for Ids {
         search.unrivalled(model, actions, (self.inflation(model), coin))
     }
 
+    fn warm_up(&self, model: &SharedModel) -> Option<&dyn Rule> {
+        let rule = self.stand_in.as_ref()?;
+        (model.tally().count() < WARM_UP * model.dim() as u64).then_some(rule)
+    }
+
     /// A mix ignores the plays that are already under way, and would repeat them. So it gives way
-    /// wherever those plays are due to halve the variance of its choice, and during the warm-up.
+    /// wherever those plays are due to halve the variance of its choice.
     fn stand_in(&self, field: &Field, row: usize, chance: f64) -> Option<&dyn Rule> {
         let (rule, model, pending) =
             (self.stand_in.as_ref()?, field.model, self.backlog.pending as f64);
@@ -245,9 +294,7 @@ impl Mixer for Ids {
                 .evaluate(&field.rows.in_stack(row, 1), Quantity::Width, &Cancel::never())
                 .map_or(0.0, |width| width[0] * width[0])
         };
-        (model.tally().count() < WARM_UP * model.dim() as u64
-            || (pending > 0.0 && pending * chance * variance() > 1.0))
-            .then_some(rule as &dyn Rule)
+        (pending > 0.0 && pending * chance * variance() > 1.0).then_some(rule)
     }
 
     fn played(&mut self, decisions: u64, _: Option<(&Rows, usize)>) {
@@ -261,5 +308,49 @@ impl Mixer for Ids {
             backlog.pending = backlog.outstanding - 1;
         }
         backlog.outstanding = backlog.outstanding.saturating_sub(observations);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::{dot, normals};
+    use crate::search::Available;
+
+    #[test]
+    fn screening_never_changes_what_a_coin_plays() {
+        let (mut settled, mut alternatives) = (0, 0);
+        let shapes = [(400, 3, 1.0), (700, 12, 1e-3), (500, 26, 1e3), (300, 5, 1e-9)];
+        for ((count, dim, scale), noise_sd) in
+            shapes.into_iter().flat_map(|s| [(s, None), (s, Some(0.5))])
+        {
+            let (centres, theta, noise) = (normals(1, 6 * dim), normals(2, dim), normals(3, 500));
+            let spread = normals(4, count * dim).into_iter().zip(centres.iter().cycle());
+            let size = scale / (dim as f64).sqrt();
+            let actions: Vec<_> = spread.map(|(own, centre)| size * (centre + 0.3 * own)).collect();
+            let (rows, ridge) = (&Rows::doubles("actions", &actions, dim), scale * scale);
+            let mut model = SharedModel::new(Prior::ridge(dim, ridge).unwrap());
+            let mut contest = Contest::default();
+            for noise in noise {
+                let (available, cancel) = (&Available::All, &Cancel::never());
+                let field = &Field { model: &model, rows, available, cancel };
+                let mut mix = |coin| {
+                    contest.begin(field).unwrap();
+                    let mut rule = Ids { noise_sd, ridge, ..Ids::default() };
+                    rule.mix(field, &mut contest, coin, &mut []).unwrap()
+                };
+                let exact = mix(None);
+                for coin in [0.999 * exact.probability, 1.001 * exact.probability, 0.02, 0.5] {
+                    let screened = mix(Some(coin));
+                    assert_eq!(screened.play(coin).0, exact.play(coin).0);
+                    settled += usize::from(screened.regret == 0.0);
+                    alternatives += usize::from(coin < exact.probability);
+                }
+                let row = exact.play(0.1).0;
+                let mean = dot(&actions[row * dim..][..dim], &theta) * size / ridge;
+                model.update((rows, row), mean + 0.5 * noise, 1.0).unwrap();
+            }
+        }
+        assert!(settled > 1000 && alternatives > 1000, "{settled} {alternatives}");
     }
 }

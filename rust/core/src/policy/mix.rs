@@ -39,6 +39,11 @@ pub trait Mixer: Debug + Send + Sync {
         None
     }
 
+    /// A rule to decide by instead, whatever the mix would be.
+    fn warm_up(&self, _model: &SharedModel) -> Option<&dyn Rule> {
+        None
+    }
+
     /// A rule to decide by instead, given that the mix came down on this row with this chance.
     fn stand_in(&self, _field: &Field, _row: usize, _chance: f64) -> Option<&dyn Rule> {
         None
@@ -125,6 +130,13 @@ impl Mix {
         {
             (self.alternative, self.probability, self.ratio) = (row, chance, ratio);
         }
+    }
+
+    /// The gap from which on this coin plays no action that has at most this information.
+    #[inline]
+    pub(super) fn playable_gap(&self, coin: f64, most_information: f64) -> f64 {
+        let gain = (most_information - self.leader_information).max(1e-300);
+        self.regret * (1.0 + 1e-9) / (coin + 2.0 * self.leader_information / gain)
     }
 
     /// A gap, of `from` or more, beyond which no action with at most this information can do better.

@@ -5,7 +5,8 @@ use super::reach::Reach;
 use crate::cancel::Cancel;
 use crate::error::Result;
 use crate::kernel::{
-    self, BATCH, Batch, Column, Gram, Inflation, Isa, Padded, Picks, Projection, Rows, Slab,
+    self, BATCH, Batch, Column, Gram, Inflation, Isa, Padded, Picks, Projection, RoughBounds,
+    RoughSum, Rows, Scales, Slab,
 };
 use crate::model::SharedModel;
 
@@ -41,6 +42,7 @@ pub struct Contest {
     slab: Slab,
     /// `Σ weight·ĥĥᵀ` over unit vectors `ĥ = sqrt(D)·f / |…|`, kept in terms of `f`.
     sum: Option<Gram>,
+    rough: RoughSum,
     reach: Reach,
 }
 
@@ -123,6 +125,39 @@ impl Contest {
         self.sum.as_mut().expect("the contest has begun").add(Isa::active(), &self.slab);
     }
 
+    /// Bounds, from float32, the sum that IDS takes over the listed rows. `None` if float32 cannot.
+    ///
+    /// It leaves the leader projected.
+    pub fn rough_sum(
+        &mut self,
+        field: &Field,
+        listed: &[u32],
+        (inflation, most_excess, longest): (Inflation, f64, f64),
+    ) -> Result<Option<RoughBounds>> {
+        let (isa, factor, len) = (Isa::active(), field.model.ridge().factor(), field.rows.len());
+        // Rows in order are read faster, and those that are not listed add next to nothing.
+        let picks =
+            if 4 * listed.len() > 3 * len { Picks::range(0..len) } else { Picks::List(listed) };
+        self.reach.charge(picks.len());
+        self.project(field, Picks::range(self.leader..self.leader + 1), inflation);
+        let scales = Scales {
+            noise: inflation.even.sqrt(),
+            steep: inflation.steep / inflation.even,
+            most_excess,
+            length: longest + self.norms[self.leader],
+            count: picks.len(),
+        };
+        if !self.rough.begin(isa, (factor, &self.origin), self.projection.row(0), scales) {
+            return Ok(None);
+        }
+        for picks in picks.chunks(RoughSum::ROWS) {
+            field.cancel.check()?;
+            self.rough.add(isa, (field.rows, picks), &self.gaps);
+        }
+        let sum = self.sum.as_mut().expect("the contest has begun");
+        Ok(Some(self.rough.finish(isa, sum)))
+    }
+
     /// Ends the sum. Returns a bound on every [alignment](Self::alignments).
     pub fn finish_sum(&mut self, field: &Field) -> f64 {
         let (diagonal, sum) = (field.model.ridge().factor().diagonal(), self.sum());
@@ -160,12 +195,48 @@ impl Contest {
     /// Lists the available rows whose gap and length pass a test.
     #[inline]
     pub fn list(&self, out: &mut Vec<u32>, test: impl Fn(f64, f64) -> bool) {
+        let passes = |(&gap, &norm): (&f64, &f64)| (gap < f64::INFINITY) & test(gap, norm);
         out.resize(self.gaps.len() + 1, 0);
         let mut len = 0;
-        for (row, (&gap, &norm)) in (0..).zip(self.gaps.iter().zip(&self.norms)) {
-            out[len] = row;
-            len += usize::from((gap < f64::INFINITY) & test(gap, norm));
+        for (first, (gaps, norms)) in
+            (0..).step_by(32).zip(self.gaps.chunks(32).zip(self.norms.chunks(32)))
+        {
+            // Counting vectorises, and mostly finds that none pass or that all do.
+            let rows = gaps.iter().zip(norms);
+            let count = rows.clone().map(|row| usize::from(passes(row))).sum::<usize>();
+            if count == gaps.len() {
+                out[len..][..count].iter_mut().zip(first..).for_each(|(out, row)| *out = row);
+                len += count;
+            } else if count > 0 {
+                for (number, row) in (first..).zip(rows) {
+                    out[len] = number;
+                    len += usize::from(passes(row));
+                }
+            }
         }
         out.truncate(len);
+    }
+
+    /// The length of the longest row, and the row with the least gap above 0, or else the leader.
+    pub fn longest_and_nearest(&self) -> (f64, usize) {
+        let (mut longest, mut nearest) = ([0.0; 8], (f64::INFINITY, self.leader));
+        for (first, (gaps, norms)) in
+            (0..).step_by(32).zip(self.gaps.chunks(32).zip(self.norms.chunks(32)))
+        {
+            for norms in norms.chunks(8) {
+                longest
+                    .iter_mut()
+                    .zip(norms)
+                    .for_each(|(most, &norm)| *most = if norm > *most { norm } else { *most });
+            }
+            if gaps.iter().fold(false, |any, &gap| any | (gap < nearest.0)) {
+                for (row, &gap) in (first..).zip(gaps) {
+                    if gap < nearest.0 && gap > 0.0 {
+                        nearest = (gap, row);
+                    }
+                }
+            }
+        }
+        (longest.into_iter().fold(0.0, f64::max), nearest.1)
     }
 }

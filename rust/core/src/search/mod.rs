@@ -7,6 +7,7 @@ mod arms;
 mod available;
 mod catalogue;
 mod contest;
+mod gate;
 mod leaders;
 mod reach;
 mod scan;
@@ -16,6 +17,7 @@ pub use arms::{ArmsSearch, Slate};
 pub use available::Available;
 pub use catalogue::Catalogue;
 pub use contest::{Contest, Field};
+pub use gate::Gate;
 pub use leaders::Leaders;
 pub use shared::{Actions, SharedSearch};
 

@@ -5,6 +5,7 @@
 //! score in float64. A stage that rules out too little is rested for a while.
 
 use super::available::Available;
+use super::gate::Gate;
 use super::leaders::Leaders;
 use crate::error::Result;
 use crate::kernel::{self, BATCH, Batch, Factor, Isa, Padded, Picks, Rows, Sketch, Tile, set_bits};
@@ -41,35 +42,6 @@ pub(super) struct Scan {
     sketch_gate: Gate,
     for_sketch: Vec<u32>,
     for_exact: Vec<u32>,
-}
-
-/// Decides whether a screening stage is earning its keep.
-#[derive(Clone, Debug, Default)]
-struct Gate {
-    seen: usize,
-    passed: usize,
-    /// Rows that are still to bypass the stage.
-    rest: usize,
-}
-
-impl Gate {
-    const WINDOW: usize = 1024;
-
-    #[inline]
-    fn admits(&mut self, rows: usize) -> bool {
-        let open = self.rest == 0;
-        self.rest = self.rest.saturating_sub(rows);
-        open
-    }
-
-    #[inline]
-    fn record(&mut self, seen: usize, passed: usize) {
-        (self.seen, self.passed) = (self.seen + seen, self.passed + passed);
-        if self.seen >= Self::WINDOW {
-            let rest = if 2 * self.passed > self.seen { 24 * Self::WINDOW } else { 0 };
-            *self = Self { seen: 0, passed: 0, rest };
-        }
-    }
 }
 
 impl Scan {
