@@ -8,7 +8,7 @@ use super::mix::{Mix, Mixer};
 use super::{FeaturePolicy, LinTs, Rule};
 use crate::cancel::Cancel;
 use crate::error::Result;
-use crate::kernel::{BATCH, Column, Inflation, Isa, Picks, Rows};
+use crate::kernel::{BATCH, Column, Inflation, Isa, Picks, Projection, Rows};
 use crate::limits;
 use crate::model::{Prior, Quantity, SharedModel};
 use crate::search::{Actions, Contest, Field, Gate, SharedSearch};
@@ -95,7 +95,11 @@ impl Ids {
     ) -> f64 {
         contest.compare(field, picks, inflation);
         contest.projection.improvements(Isa::active(), (&contest.gaps, picks), values);
-        values[..picks.len()].iter().fold(0.0, |a, &b| if b > a { b } else { a })
+        values[picks.len()..picks.len().next_multiple_of(8)].fill(0.0);
+        let higher = |a: f64, b: f64| if b > a { b } else { a };
+        let lanes = values.as_chunks::<8>().0[..picks.len().div_ceil(8)].iter();
+        let lanes = lanes.fold([0.0; 8], |a, b| std::array::from_fn(|i| higher(a[i], b[i])));
+        lanes.into_iter().fold(0.0, higher)
     }
 
     /// Lists the challengers that could matter. Returns bounds on any width over its length, and on any length.
@@ -137,8 +141,13 @@ impl Ids {
             field.cancel.check()?;
             contest.project(field, picks, inflation);
             contest.alignments(&mut self.values);
-            for (at, row) in picks.iter().enumerate() {
-                visit(row, contest.gaps[row], self.values[at] * gearing(contest, at, inflation));
+            let values = &mut self.values[..picks.len()];
+            values
+                .iter_mut()
+                .enumerate()
+                .for_each(|(at, value)| *value *= gearing(contest, at, inflation));
+            for (row, &information) in picks.iter().zip(&*values) {
+                visit(row, contest.gaps[row], information);
             }
         }
         Ok(())
@@ -171,31 +180,26 @@ impl Ids {
     }
 }
 
-/// A projected row's information over its alignment.
+/// A projected row's information over its alignment: its variance, over that of one play of it in
+/// units of the noise.
+///
+/// With learnt noise the covariance is `even·V⁻¹ + steep·V⁻²`, and a row's variance exceeds what the
+/// noise alone gives it by some factor, its excess. Taking an action to be an eigenvector of `V`, its
+/// covariance with anything is larger by that factor too.
 #[inline]
 fn gearing(contest: &Contest, at: usize, inflation: Inflation) -> f64 {
-    explained(contest.projection.variances[at]) * excess(contest, at, inflation)
+    let Projection { deviations, variances, .. } = &contest.projection;
+    deviations[at] * deviations[at] / (inflation.even * (1.0 + variances[at]))
 }
 
-/// By what factor a projected row's variance exceeds what the noise alone gives it.
-///
-/// With learnt noise the covariance is `even·V⁻¹ + steep·V⁻²`. Taking an action to be an
-/// eigenvector of `V`, its covariance with anything is larger by its own such factor.
+/// Divides each projected row's value by its excess.
 #[inline]
-fn excess(contest: &Contest, at: usize, inflation: Inflation) -> f64 {
-    let (deviation, variance) =
-        (contest.projection.deviations[at], contest.projection.variances[at]);
-    if inflation.steep > 0.0 && deviation > 0.0 {
-        (deviation * deviation / (variance * inflation.even)).max(1.0)
-    } else {
-        1.0
+fn deflate(values: &mut Column, projection: &Projection, inflation: Inflation) {
+    let rows = projection.deviations.iter().zip(projection.variances.iter());
+    for (value, (deviation, variance)) in values.iter_mut().zip(rows) {
+        let share = variance * inflation.even / (deviation * deviation);
+        *value *= if share < 1.0 { share } else { 1.0 };
     }
-}
-
-/// The share of an action's variance that one play of it removes.
-#[inline]
-fn explained(variance: f64) -> f64 {
-    1.0 / (1.0 + 1.0 / variance)
 }
 
 impl Mixer for Ids {
@@ -217,7 +221,7 @@ impl Mixer for Ids {
         let (leader, inflation) = (contest.leader, self.inflation(field.model));
         let (reach, longest) = self.shortlist(field, contest, inflation);
         let most_excess = 1.0 + inflation.steep / inflation.even * reach.min(1e100).powi(2);
-        let most_gearing = explained((reach * longest).powi(2)) * most_excess;
+        let most_gearing = most_excess / (1.0 + (reach * longest).powi(-2));
         if let Some(coin) = coin
             && self.rows.len() > (2 * field.model.dim()).max(2 * BATCH)
             && self.gate.admits(GATE_UNIT)
@@ -246,7 +250,7 @@ impl Mixer for Ids {
             }
             field.cancel.check()?;
             if inflation.steep > 0.0 {
-                (0..picks.len()).for_each(|at| self.values[at] /= excess(contest, at, inflation));
+                deflate(&mut self.values, &contest.projection, inflation);
             }
             contest.add_directions(&self.values);
         }

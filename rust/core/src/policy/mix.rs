@@ -124,6 +124,14 @@ impl Mix {
             *self = Self::of_leader(row, self.regret, information);
             return;
         }
+        // No chance makes a ratio under `4·cost·(gain − cost·own) / gain²`, which needs no division.
+        let (own, regret) = (self.leader_information, self.regret);
+        let gain = (information - own) * regret;
+        if information <= own
+            || 4.0 * gap * (gain - gap * own) > 1.001 * self.ratio * gain * gain + 1e-200
+        {
+            return;
+        }
         let (chance, ratio) = self.trial(gap, information);
         if ratio < self.ratio
             || (ratio == self.ratio && self.probability > 0.0 && row < self.alternative)
