@@ -103,7 +103,7 @@ INTERRUPT = """
         "eluder.simulate(world, {'': lambda seed: Slow()}, horizon=10**14)",
         "policy.update_batch(rows, rows[:, 0])",
         "policy.sample(20_000)",
-        "eluder.IDS(2000).select(rows)",
+        "eluder.IDS(2000, noise_sd=1).select(rows)",
         "eluder.theory.eluder_dimension(rows[:60, :64], 0.1, time_limit=1e9)",
         "eluder.theory.eluder_dimension(rows[:900, :64] > 0.5, 0.1, time_limit=1e9)",
         "eluder.theory.vc_dimension(rows > 0.5)",

@@ -2,6 +2,7 @@
 
 from eluder import _native, environments, protocols, theory
 from eluder._native import ActionSet
+from eluder._policy import Decision
 from eluder.directed import IDS, AsymptoticIDS, TradeOff
 from eluder.finite import FiniteTS, FiniteUCB, tabulate
 from eluder.glm import GLMTS, GLMUCB
@@ -9,6 +10,7 @@ from eluder.index import KLUCB, UCB, BetaTS, ThreePhase
 from eluder.linear import OFUL, EllipsoidUCB, LinGreedy, LinTS, LinUCB
 from eluder.per_arm import PerArm
 from eluder.results import SimulationResult
+from eluder.saving import load
 from eluder.simulation import simulate
 
 __version__: str = _native.VERSION
@@ -26,6 +28,7 @@ __all__ = [
     "ActionSet",
     "AsymptoticIDS",
     "BetaTS",
+    "Decision",
     "EllipsoidUCB",
     "FiniteTS",
     "FiniteUCB",
@@ -37,6 +40,7 @@ __all__ = [
     "ThreePhase",
     "TradeOff",
     "environments",
+    "load",
     "protocols",
     "simulate",
     "tabulate",

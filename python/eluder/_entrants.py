@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from eluder import _native
-from eluder._policy import Copyable
+from eluder._policy import Stateful
 from eluder.environments import BuiltIn
 from eluder.protocols import Environment, Episode, Kind
 
@@ -61,7 +61,7 @@ class Arena:
             if isinstance(policy, _native.ArmBase):
                 return (policy, [self._numbers[arm] for arm in policy.arms]), True
             return policy, True
-        if not callable(policy) or (isinstance(policy, type) and issubclass(policy, Copyable)):
+        if not callable(policy) or (isinstance(policy, type) and issubclass(policy, Stateful)):
             raise TypeError(
                 f"policies[{name!r}] must be an eluder policy, or a function that makes a policy "
                 f"from a seed, got {reprlib.repr(policy)}"

@@ -20,8 +20,12 @@ from eluder import _native
 _NUMERIC = "biuf"
 
 
-def as_floats(value: Any, name: str) -> tuple[NDArray[Any], list[str] | None]:
-    """Return a C-contiguous float array, and the names of its columns if it has them."""
+def as_floats(value: Any, name: str, is_row: bool = False) -> tuple[NDArray[Any], list[Any] | None]:
+    """Return a C-contiguous float array, and the names of its columns if it has them.
+
+    A row of a pandas frame is a series whose index holds those names, so `is_row` must say whether
+    a series would be one.
+    """
     if isinstance(value, _native.ActionSet):
         return value.features, None if value.columns is None else list(value.columns)
     if hasattr(value, "columns"):
@@ -31,19 +35,32 @@ def as_floats(value: Any, name: str) -> tuple[NDArray[Any], list[str] | None]:
     array = _as_array(value, name)
     if array.dtype.kind not in _NUMERIC:
         array = _from_objects(array if array.dtype.kind in "Mm" else np.array(value, object), name)
-    # A row of a pandas frame is a series whose index holds the column names.
-    is_row = name not in {"rewards", "weights", "means", "prior", "probabilities"} and hasattr(
-        value, "iloc"
-    )
-    return _contiguous(array), _names(value.index.tolist(), name) if is_row else None
+    is_named = is_row and hasattr(value, "iloc")
+    return _contiguous(array), _names(value.index.tolist(), name) if is_named else None
 
 
-def as_available(value: Any) -> NDArray[Any]:
+def as_available(value: Any, name: str = "available") -> NDArray[Any]:
     """Return a contiguous mask, or a vector of int64 row numbers."""
-    array = _as_array(list(value) if isinstance(value, set | frozenset) else value, "available")
+    array = _as_array(list(value) if isinstance(value, set | frozenset) else value, name)
     if array.dtype.kind == "b":
         return np.asarray(array, order="C")
-    return as_integers(array, "available")
+    return as_integers(array, name)
+
+
+def as_row_lists(value: Any) -> list[list[int]] | None:
+    """Return the rows that each decision may choose, unless `value` is flat or holds masks."""
+    if isinstance(value, np.ndarray):
+        is_lists = value.ndim == 2 and value.dtype.kind in "iu"
+        _check_size(value.shape, "available")
+        return value.tolist() if is_lists else None
+    if not (isinstance(value, list | tuple) and value and isinstance(value[0], Sized)):
+        return None
+    lists = [as_available(rows, f"available[{at}]") for at, rows in enumerate(value)]
+    if any(rows.dtype.kind == "b" for rows in lists):
+        if any(rows.dtype.kind != "b" for rows in lists):
+            raise TypeError("available must hold either masks or lists of rows, got both")
+        return None
+    return [rows.tolist() for rows in lists]
 
 
 def as_integers(value: Any, name: str) -> NDArray[np.int64]:
@@ -85,14 +102,14 @@ def as_labels(value: Any, name: str, most: int = _native.MAX_ROWS) -> list[Hasha
     return items
 
 
-def as_available_arms(value: Any) -> Any:
+def as_available_arms(value: Any, name: str) -> Any:
     """Return a list of arms, or what stands for a mask over them."""
     if isinstance(value, Mapping):
-        raise TypeError(f"available must list arms or be a mask, got {reprlib.repr(value)}")
+        raise TypeError(f"{name} must list arms or be a mask, got {reprlib.repr(value)}")
     if hasattr(value, "iloc") and value.ndim == 1 and value.dtype.kind == "b":
         is_positional = type(value.index).__name__ == "RangeIndex"
         return value.tolist() if is_positional else value.index[value.to_numpy()].tolist()
-    return as_labels(value, "available")
+    return as_labels(value, name)
 
 
 def as_count(value: Any, name: str, least: int, most: int) -> int:
@@ -120,7 +137,7 @@ def _from_named_parts(parts: Sequence[Any], name: str) -> tuple[NDArray[Any], li
     _check_size(_claimed_shape(parts), name)
     arrays, known = [], None
     for at, part in enumerate(parts):
-        array, names = as_floats(part, f"{name}[{at}]")
+        array, names = as_floats(part, f"{name}[{at}]", is_row=True)
         known = known or names
         if names and known and names != known:
             if sorted(names) != sorted(known):

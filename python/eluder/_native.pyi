@@ -1,11 +1,14 @@
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, Generic, Self, SupportsFloat, TypeAlias, TypeVar, final
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from typing_extensions import disjoint_base
 
+from eluder._policy import Decision
+
 __all__ = [
+    "HEADER",
     "MAX_ARMS",
     "MAX_ROWS",
     "MAX_VALUES",
@@ -18,39 +21,29 @@ __all__ = [
     "FeatureBase",
     "IndexBase",
     "barycentric_spanner",
+    "check_header",
+    "decode_policy",
     "dimension_bounds",
     "eluder_dimension",
+    "encode_policy",
     "filippi_radius",
     "finite_ts_posterior",
     "finite_ucb_plausible",
     "finite_ucb_widths",
-    "init_asymptotic_ids",
     "init_bernoulli",
-    "init_beta_ts",
     "init_classification",
     "init_contextual",
-    "init_ellipsoid_ucb",
     "init_finite",
-    "init_finite_ts",
-    "init_finite_ucb",
     "init_generalized_linear",
-    "init_glm_ts",
-    "init_glm_ucb",
-    "init_ids",
-    "init_kl_ucb",
-    "init_lin_greedy",
-    "init_lin_ts",
-    "init_lin_ucb",
     "init_linear",
-    "init_oful",
+    "init_policy",
     "init_random_linear",
-    "init_three_phase",
-    "init_ucb",
     "is_independent",
     "linear_eluder_dimension",
     "linear_width",
     "log_covering_number",
     "lower_bound",
+    "policy_recipe",
     "prepare_actions",
     "simulate",
     "squared_radius",
@@ -66,6 +59,7 @@ _Actions: TypeAlias = ArrayLike | ActionSet
 _Available: TypeAlias = ArrayLike | set[int] | frozenset[int] | None
 _Columns: TypeAlias = tuple[str, ...] | None
 
+HEADER: int
 MAX_ARMS: int
 MAX_ROWS: int
 MAX_VALUES: int
@@ -91,10 +85,30 @@ class ActionSet:
 class FeatureBase:
     def __new__(cls, *_args: Any, **_kwargs: Any) -> Self: ...
     def select(self, actions: _Actions, *, available: _Available = None) -> int: ...
+    def decide(
+        self,
+        actions: _Actions,
+        *,
+        available: _Available = None,
+        explore: float = 0.0,
+        samples: int = 1000,
+    ) -> Decision[int]: ...
+    def probabilities(
+        self,
+        actions: _Actions,
+        *,
+        available: _Available = None,
+        explore: float = 0.0,
+        samples: int = 1000,
+    ) -> _Floats: ...
+    def merge(self, other: Self, *, base: Self | None = None) -> None: ...
+    def add_features(self, n: int | Sequence[str]) -> None: ...
     def top_k(self, actions: _Actions, k: int, *, available: _Available = None) -> _Rows: ...
-    def select_batch(self, action_sets: ArrayLike, *, available: _Available = None) -> _Rows: ...
+    def select_batch(
+        self, action_sets: ArrayLike, *, available: _Available | Sequence[_Available] = None
+    ) -> _Rows: ...
     def top_k_batch(
-        self, action_sets: ArrayLike, k: int, *, available: _Available = None
+        self, action_sets: ArrayLike, k: int, *, available: _Available | Sequence[_Available] = None
     ) -> _Rows: ...
     def update(
         self, action: ArrayLike, reward: SupportsFloat, *, weight: SupportsFloat = 1.0
@@ -125,7 +139,9 @@ class FeatureBase:
 @disjoint_base
 class ArmBase(Generic[_Arm]):
     def __new__(cls, *_args: Any, **_kwargs: Any) -> Self: ...
-    def _init(self, template: FeatureBase, arms: list[Hashable], intercept: bool) -> None: ...
+    def _init(
+        self, template: FeatureBase, arms: list[Hashable], intercept: bool, seed: int | None
+    ) -> None: ...
     def select(
         self, context: ArrayLike, *, available: Iterable[_Arm] | Iterable[bool] | None = None
     ) -> _Arm: ...
@@ -137,10 +153,10 @@ class ArmBase(Generic[_Arm]):
         available: Iterable[_Arm] | Iterable[bool] | None = None,
     ) -> list[_Arm]: ...
     def select_batch(
-        self, contexts: ArrayLike, *, available: Iterable[_Arm] | ArrayLike | None = None
+        self, contexts: ArrayLike, *, available: Iterable[Any] | None = None
     ) -> list[_Arm]: ...
     def top_k_batch(
-        self, contexts: ArrayLike, k: int, *, available: Iterable[_Arm] | ArrayLike | None = None
+        self, contexts: ArrayLike, k: int, *, available: Iterable[Any] | None = None
     ) -> list[list[_Arm]]: ...
     def update(
         self, arm: _Arm, context: ArrayLike, reward: SupportsFloat, *, weight: SupportsFloat = 1.0
@@ -153,6 +169,28 @@ class ArmBase(Generic[_Arm]):
         *,
         weights: ArrayLike | None = None,
     ) -> None: ...
+    def decide(
+        self,
+        context: ArrayLike,
+        *,
+        available: Iterable[_Arm] | Iterable[bool] | None = None,
+        explore: float = 0.0,
+        samples: int = 1000,
+    ) -> Decision[_Arm]: ...
+    def probabilities(
+        self,
+        context: ArrayLike,
+        *,
+        available: Iterable[Any] | None = None,
+        explore: float = 0.0,
+        samples: int = 1000,
+    ) -> _Floats: ...
+    def merge(self, other: Self, *, base: Self | None = None) -> None: ...
+    def add_features(self, n: int | Sequence[str]) -> None: ...
+    def add_arm(self, arm: _Arm, *, like: _Arm | None = None) -> None: ...
+    def remove_arm(self, arm: _Arm) -> None: ...
+    @property
+    def intercept(self) -> bool: ...
     def predict(self, context: ArrayLike) -> _Floats: ...
     def width(self, context: ArrayLike) -> _Floats: ...
     def scores(self, context: ArrayLike) -> _Floats: ...
@@ -176,6 +214,13 @@ class IndexBase:
     def select(self, *, available: _Available = None) -> int: ...
     def update(self, action: int, reward: SupportsFloat) -> None: ...
     def update_batch(self, actions: ArrayLike, rewards: ArrayLike) -> None: ...
+    def decide(
+        self, *, available: _Available = None, explore: float = 0.0, samples: int = 1000
+    ) -> Decision[int]: ...
+    def probabilities(
+        self, *, available: _Available = None, explore: float = 0.0, samples: int = 1000
+    ) -> _Floats: ...
+    def merge(self, other: Self, *, base: Self | None = None) -> None: ...
     def predict(self) -> _Floats: ...
     @property
     def count(self) -> int: ...
@@ -194,43 +239,13 @@ class EpisodeBase:
     def observe(self) -> _Floats | None: ...
     def play(self, choice: int) -> tuple[float, float]: ...
 
-def init_lin_ucb(
-    policy: FeatureBase, dim: int, alpha: float, ridge: float, seed: int | None
-) -> None: ...
-def init_oful(
-    policy: FeatureBase,
-    dim: int,
-    noise_sd: float,
-    theta_bound: float,
-    delta: float,
-    ridge: float,
-    seed: int | None,
-) -> None: ...
-def init_ellipsoid_ucb(policy: FeatureBase, dim: int, beta: float, seed: int | None) -> None: ...
-def init_lin_greedy(
-    policy: FeatureBase, dim: int, epsilon: float, ridge: float, seed: int | None
-) -> None: ...
-def init_lin_ts(
-    policy: FeatureBase,
-    dim: int,
-    noise_sd: float | None,
-    ridge: float,
-    inflation: float,
-    prior: tuple[ArrayLike | None, ArrayLike | None],
-    seed: int | None,
-) -> None: ...
-def init_ids(
-    policy: FeatureBase, dim: int, noise_sd: float | None, ridge: float, seed: int | None
-) -> None: ...
-def init_asymptotic_ids(
-    policy: FeatureBase, dim: int, noise_sd: float, ridge: float, seed: int | None
-) -> None: ...
-def init_ucb(policy: IndexBase, n_actions: int, noise_sd: float, seed: int | None) -> None: ...
-def init_kl_ucb(policy: IndexBase, n_actions: int, seed: int | None) -> None: ...
-def init_beta_ts(policy: IndexBase, n_actions: int, seed: int | None) -> None: ...
-def init_three_phase(
-    policy: IndexBase, actions: ArrayLike, horizon: int, noise_sd: float, seed: int | None
-) -> None: ...
+def init_policy(policy: object, name: str, seed: int | None, /, **arguments: object) -> None: ...
+def policy_recipe(policy: object, wanted: str | None) -> tuple[str, dict[str, Any]]: ...
+def encode_policy(policy: object, with_labels: bool) -> tuple[bytes, list[Hashable] | None]: ...
+def check_header(start: bytes, size: int) -> None: ...
+def decode_policy(
+    bytes: bytes, make: Callable[[str], Any], labels: list[Hashable] | None
+) -> Any: ...
 def three_phase_status(policy: IndexBase) -> tuple[str, list[float] | None]: ...
 def prepare_actions(actions: _Actions) -> ActionSet: ...
 def init_contextual(
@@ -261,28 +276,6 @@ def lower_bound(
     sets: list[Any], theta: ArrayLike, noise_sd: float, tol: float
 ) -> tuple[list[float], list[_Floats], list[bool]]: ...
 def barycentric_spanner(actions: ArrayLike) -> list[int]: ...
-def init_glm_ucb(
-    policy: FeatureBase, dim: int, family: str, alpha: float, ridge: float, seed: int | None
-) -> None: ...
-def init_glm_ts(
-    policy: FeatureBase, dim: int, family: str, ridge: float, seed: int | None
-) -> None: ...
-def init_finite_ucb(
-    policy: IndexBase,
-    table: ArrayLike,
-    noise_sd: float,
-    delta: float,
-    confidence_set: str,
-    seed: int | None,
-) -> None: ...
-def init_finite_ts(
-    policy: IndexBase,
-    table: ArrayLike,
-    noise_sd: float,
-    prior: ArrayLike | None,
-    family: str,
-    seed: int | None,
-) -> None: ...
 def finite_ucb_plausible(policy: IndexBase) -> NDArray[np.bool_]: ...
 def finite_ucb_widths(policy: IndexBase) -> _Floats: ...
 def finite_ts_posterior(policy: IndexBase) -> _Floats: ...

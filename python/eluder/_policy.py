@@ -3,52 +3,44 @@
 from __future__ import annotations
 
 import copy
-import reprlib
-from typing import Any, Self
+import inspect
+import os
+from collections.abc import Hashable
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
+import eluder
 from eluder import _native
+from eluder._described import Described, as_call
+from eluder._files import StrPath, replacing
+
+Choice = TypeVar("Choice")
+
+_UNSHOWN = {"discount": 1.0, "prior": None, "prior_mean": None, "prior_cov": None}
+"""Keywords that a policy prints only if they have other values than these."""
 
 
-def _setting(name: str) -> property:
-    def read(self: Described) -> object:
-        if self._settings.get(name, ...) is ...:
-            raise AttributeError(f"{name} is not kept")
-        return self._settings[name]
+class Decision(NamedTuple, Generic[Choice]):
+    """What `decide` chose, and the chance with which it did."""
 
-    def refuse(self: Described, value: object) -> None:
-        raise AttributeError(f"{name} cannot be changed after {type(self).__name__} is made")
-
-    return property(read, refuse)
+    choice: Choice
+    probability: float
 
 
-class Described:
-    """Prints an object as the call that made it."""
+class Stateful(Described):
+    """A policy, whose whole state is native: it can be copied, pickled and saved."""
 
-    _arguments: tuple[object, ...] = ()
-    _settings: dict[str, object]
+    def save(self, path: StrPath) -> None:
+        """Write the whole state, generator included, for `eluder.load`.
 
-    def __init_subclass__(cls) -> None:
-        """Show each keyword of our own constructors as a read-only attribute."""
-        super().__init_subclass__()
-        if cls.__module__.startswith("eluder.") and "__init__" in vars(cls):
-            for name in vars(cls)["__init__"].__kwdefaults__ or ():
-                if not hasattr(cls, name):
-                    setattr(cls, name, _setting(name))
+        The file is replaced atomically: whatever happens, `path` holds the old policy or the new
+        one. A subclass is saved as the class that it extends, without its own attributes.
+        """
+        path, (data, _) = os.fspath(path), _native.encode_policy(self, True)
+        with replacing(path) as file:
+            file.write(data)
 
-    def _describe(self, *arguments: object, **settings: object) -> None:
-        self._arguments, self._settings = arguments, settings
-
-    def __repr__(self) -> str:
-        brief = reprlib.Repr()
-        brief.maxother = 120
-        parts = [brief.repr(argument) for argument in self._arguments]
-        settings = getattr(self, "_settings", {}).items()
-        parts += [f"{name}={brief.repr(value)}" for name, value in settings]
-        return f"{type(self).__name__}({', '.join(parts)})"
-
-
-class Copyable(Described):
-    """Copies the native state, generator included, along with any Python attributes."""
+    def __reduce__(self) -> tuple[Any, ...]:
+        return restore, (type(self), *_native.encode_policy(self, False)), self.__getstate__()
 
     def __copy__(self) -> Self:
         twin: Any = type(self).__new__(type(self))
@@ -62,13 +54,33 @@ class Copyable(Described):
         twin.__dict__.update(copy.deepcopy(self.__dict__, memo))
         return twin
 
+    def _setting(self, name: str) -> object:
+        arguments = _native.policy_recipe(self, name)[1]
+        return arguments[name] if name in arguments else super()._setting(name)
 
-class OnFeatures(Copyable, _native.FeatureBase):
+    def _call(self, name: str | None = None) -> str:
+        """Return the call that would make this policy, or its template, at its present dim."""
+        kind, given = _native.policy_recipe(self, None)
+        given["dim"] = getattr(self, "dim", None)
+        parameters = inspect.signature(getattr(eluder, kind)).parameters.values()
+        listed = [p for p in parameters if p.name in given]
+        listed = [p for p in listed if (p.name, given[p.name]) not in _UNSHOWN.items()]
+        arguments = [given[p.name] for p in listed if p.kind != p.KEYWORD_ONLY]
+        keywords = {p.name: given[p.name] for p in listed if p.kind == p.KEYWORD_ONLY}
+        return as_call(name or kind, arguments, keywords)
+
+    def __repr__(self) -> str:
+        return self._call(type(self).__name__)
+
+
+def restore(kind: type[Stateful], data: bytes, arms: list[Hashable] | None) -> Any:
+    """Return a pickled policy. Pickles name this function, so it must stay where it is."""
+    return _native.decode_policy(data, lambda _: kind.__new__(kind), arms)
+
+
+class OnFeatures(Stateful, _native.FeatureBase):
     """A policy whose actions are rows of features."""
 
-    _seeded = False
-    """Whether it is random, and was given a seed that `PerArm` should carry on from."""
 
-
-class OnIndices(Copyable, _native.IndexBase):
+class OnIndices(Stateful, _native.IndexBase):
     """A policy whose actions are fixed and numbered."""

@@ -51,6 +51,8 @@ class IDS(_Directed):
         noise_sd: The standard deviation of the noise, or None to learn it. Decisions then do not
             depend on the reward's units.
         ridge: The prior precision, in units of the noise variance.
+        discount: Each update multiplies the weight of all earlier data by this, so that the policy
+            remembers about 1 / (1 − discount) updates. The prior is kept.
         seed: Fixes every decision. None takes a seed from the operating system.
     """
 
@@ -60,10 +62,12 @@ class IDS(_Directed):
         *,
         noise_sd: float | None = None,
         ridge: float = 1.0,
+        discount: float = 1.0,
         seed: int | None = None,
     ) -> None:
-        _native.init_ids(self, dim, noise_sd, ridge, seed)
-        self._describe(dim, noise_sd=noise_sd, ridge=ridge)
+        _native.init_policy(
+            self, "IDS", seed, dim=dim, noise_sd=noise_sd, ridge=ridge, discount=discount
+        )
 
 
 class AsymptoticIDS(_Directed):
@@ -87,5 +91,4 @@ class AsymptoticIDS(_Directed):
     def __init__(
         self, dim: int, *, noise_sd: float = 1.0, ridge: float = 1.0, seed: int | None = None
     ) -> None:
-        _native.init_asymptotic_ids(self, dim, noise_sd, ridge, seed)
-        self._describe(dim, noise_sd=noise_sd, ridge=ridge)
+        _native.init_policy(self, "AsymptoticIDS", seed, dim=dim, noise_sd=noise_sd, ridge=ridge)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from eluder import _inputs, _native
-from eluder._policy import Described
+from eluder._described import Described, as_call
 from eluder.protocols import Episode, Kind
 
 __all__ = [
@@ -41,9 +41,21 @@ class BuiltIn(Described, _native.EnvironmentBase):
     dim: int
     columns: tuple[str, ...] | None = None
 
+    _arguments: tuple[object, ...] = ()
+    _settings: dict[str, object]
+
     def start(self, seed: int, /) -> Episode:
         """Return one run, to step through by hand."""
         return self._start(seed)
+
+    def _describe(self, *arguments: object, **settings: object) -> None:
+        self._arguments, self._settings = arguments, settings
+
+    def _setting(self, name: str) -> object:
+        return self._settings[name] if name in self._settings else super()._setting(name)
+
+    def __repr__(self) -> str:
+        return as_call(type(self).__name__, self._arguments, getattr(self, "_settings", {}))
 
 
 class _OnActions(BuiltIn):

@@ -61,7 +61,7 @@ class FiniteUCB(OnIndices):
         noise_sd: The sub-Gaussian constant of the noise. At 0, only exact fits are kept.
         delta: The chance that the set ever misses.
         confidence_set: Which set to use.
-        seed: Unused, as the rule is deterministic.
+        seed: Fixes the exploration of `decide`. The rule itself is deterministic.
     """
 
     def __init__(
@@ -73,8 +73,15 @@ class FiniteUCB(OnIndices):
         confidence_set: Literal["likelihood", "least_squares"] = "likelihood",
         seed: int | None = None,
     ) -> None:
-        _native.init_finite_ucb(self, table, noise_sd, delta, confidence_set, seed)
-        self._describe(..., noise_sd=noise_sd, delta=delta, confidence_set=confidence_set)
+        _native.init_policy(
+            self,
+            "FiniteUCB",
+            seed,
+            table=table,
+            noise_sd=noise_sd,
+            delta=delta,
+            confidence_set=confidence_set,
+        )
 
     @property
     def plausible(self) -> NDArray[np.bool_]:
@@ -109,8 +116,9 @@ class FiniteTS(OnIndices):
         family: Literal["gaussian", "bernoulli"] = "gaussian",
         seed: int | None = None,
     ) -> None:
-        _native.init_finite_ts(self, table, noise_sd, prior, family, seed)
-        self._describe(..., noise_sd=noise_sd, family=family)
+        _native.init_policy(
+            self, "FiniteTS", seed, table=table, noise_sd=noise_sd, prior=prior, family=family
+        )
 
     @property
     def posterior(self) -> NDArray[np.float64]:

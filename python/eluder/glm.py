@@ -25,7 +25,7 @@ class GLMUCB(OnFeatures):
         family: "logistic" for rewards from 0 to 1, or "poisson" for counts.
         alpha: The weight of exploration, in posterior standard deviations.
         ridge: The prior precision of each coefficient.
-        seed: Unused, as the rule is deterministic.
+        seed: Fixes the exploration of `decide`. The rule itself is deterministic.
     """
 
     def __init__(
@@ -37,8 +37,7 @@ class GLMUCB(OnFeatures):
         ridge: float = 1.0,
         seed: int | None = None,
     ) -> None:
-        _native.init_glm_ucb(self, dim, family, alpha, ridge, seed)
-        self._describe(dim, family=family, alpha=alpha, ridge=ridge)
+        _native.init_policy(self, "GLMUCB", seed, dim=dim, family=family, alpha=alpha, ridge=ridge)
 
 
 class GLMTS(OnFeatures):
@@ -59,6 +58,4 @@ class GLMTS(OnFeatures):
         ridge: float = 1.0,
         seed: int | None = None,
     ) -> None:
-        _native.init_glm_ts(self, dim, family, ridge, seed)
-        self._seeded = seed is not None
-        self._describe(dim, family=family, ridge=ridge)
+        _native.init_policy(self, "GLMTS", seed, dim=dim, family=family, ridge=ridge)

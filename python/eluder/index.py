@@ -15,12 +15,11 @@ class UCB(OnIndices):
     Args:
         n_actions: The number of independent actions.
         noise_sd: The sub-Gaussian constant of the noise: 0.5 for rewards from 0 to 1.
-        seed: Unused, as the rule is deterministic.
+        seed: Fixes the exploration of `decide`. The rule itself is deterministic.
     """
 
     def __init__(self, n_actions: int, *, noise_sd: float = 1.0, seed: int | None = None) -> None:
-        _native.init_ucb(self, n_actions, noise_sd, seed)
-        self._describe(n_actions, noise_sd=noise_sd)
+        _native.init_policy(self, "UCB", seed, n_actions=n_actions, noise_sd=noise_sd)
 
 
 class KLUCB(OnIndices):
@@ -30,12 +29,11 @@ class KLUCB(OnIndices):
 
     Args:
         n_actions: The number of independent actions.
-        seed: Unused, as the rule is deterministic.
+        seed: Fixes the exploration of `decide`. The rule itself is deterministic.
     """
 
     def __init__(self, n_actions: int, *, seed: int | None = None) -> None:
-        _native.init_kl_ucb(self, n_actions, seed)
-        self._describe(n_actions)
+        _native.init_policy(self, "KLUCB", seed, n_actions=n_actions)
 
 
 class BetaTS(OnIndices):
@@ -49,8 +47,7 @@ class BetaTS(OnIndices):
     """
 
     def __init__(self, n_actions: int, *, seed: int | None = None) -> None:
-        _native.init_beta_ts(self, n_actions, seed)
-        self._describe(n_actions)
+        _native.init_policy(self, "BetaTS", seed, n_actions=n_actions)
 
 
 class ThreePhase(OnIndices):
@@ -68,14 +65,15 @@ class ThreePhase(OnIndices):
         actions: The features, of shape (K, d), with d up to 256.
         horizon: The number of rounds n.
         noise_sd: The standard deviation of the Gaussian noise.
-        seed: Unused, as the rule is deterministic.
+        seed: Fixes the exploration of `decide`. The rule itself is deterministic.
     """
 
     def __init__(
         self, actions: ArrayLike, horizon: int, *, noise_sd: float = 1.0, seed: int | None = None
     ) -> None:
-        _native.init_three_phase(self, actions, horizon, noise_sd, seed)
-        self._describe(..., horizon, noise_sd=noise_sd)
+        _native.init_policy(
+            self, "ThreePhase", seed, actions=actions, horizon=horizon, noise_sd=noise_sd
+        )
 
     @property
     def phase(self) -> str:

@@ -20,14 +20,23 @@ class LinUCB(OnFeatures):
         alpha: The weight of exploration. It is in the reward's units, so it must be scaled with
             them: 1 suits rewards between 0 and 1. `LinTS` needs no such tuning.
         ridge: The prior precision, in units of the noise variance.
-        seed: Unused, as the rule is deterministic.
+        discount: Each update multiplies the weight of all earlier data by this, so that the policy
+            remembers about 1 / (1 − discount) updates. The prior is kept.
+        seed: Fixes the exploration of `decide`. The rule itself is deterministic.
     """
 
     def __init__(
-        self, dim: int, *, alpha: float = 1.0, ridge: float = 1.0, seed: int | None = None
+        self,
+        dim: int,
+        *,
+        alpha: float = 1.0,
+        ridge: float = 1.0,
+        discount: float = 1.0,
+        seed: int | None = None,
     ) -> None:
-        _native.init_lin_ucb(self, dim, alpha, ridge, seed)
-        self._describe(dim, alpha=alpha, ridge=ridge)
+        _native.init_policy(
+            self, "LinUCB", seed, dim=dim, alpha=alpha, ridge=ridge, discount=discount
+        )
 
 
 class OFUL(OnFeatures):
@@ -46,7 +55,7 @@ class OFUL(OnFeatures):
         theta_bound: A bound on the Euclidean norm of theta.
         delta: The chance that the ellipsoid ever misses.
         ridge: The prior precision, in units of the noise variance.
-        seed: Unused, as the rule is deterministic.
+        seed: Fixes the exploration of `decide`. The rule itself is deterministic.
     """
 
     def __init__(
@@ -59,8 +68,16 @@ class OFUL(OnFeatures):
         ridge: float = 1.0,
         seed: int | None = None,
     ) -> None:
-        _native.init_oful(self, dim, noise_sd, theta_bound, delta, ridge, seed)
-        self._describe(dim, noise_sd=noise_sd, theta_bound=theta_bound, delta=delta, ridge=ridge)
+        _native.init_policy(
+            self,
+            "OFUL",
+            seed,
+            dim=dim,
+            noise_sd=noise_sd,
+            theta_bound=theta_bound,
+            delta=delta,
+            ridge=ridge,
+        )
 
 
 class EllipsoidUCB(OnFeatures):
@@ -74,12 +91,11 @@ class EllipsoidUCB(OnFeatures):
     Args:
         dim: The number of features.
         beta: The weight of exploration, in the reward's units.
-        seed: Unused, as the rule is deterministic.
+        seed: Fixes the exploration of `decide`. The rule itself is deterministic.
     """
 
     def __init__(self, dim: int, *, beta: float = 1.0, seed: int | None = None) -> None:
-        _native.init_ellipsoid_ucb(self, dim, beta, seed)
-        self._describe(dim, beta=beta)
+        _native.init_policy(self, "EllipsoidUCB", seed, dim=dim, beta=beta)
 
 
 class LinTS(OnFeatures):
@@ -96,7 +112,9 @@ class LinTS(OnFeatures):
         inflation: Multiplies each draw's distance from the estimate. Below 1 explores less.
         prior_mean: The prior mean of theta, of shape (d,). 0 by default.
         prior_cov: The prior covariance of theta, of shape (d, d), in place of `ridge`. It needs a
-            given `noise_sd`.
+            given `noise_sd`, and no `discount`.
+        discount: Each update multiplies the weight of all earlier data by this, so that the policy
+            remembers about 1 / (1 − discount) updates. The prior is kept.
         seed: Fixes every decision. None takes a seed from the operating system.
     """
 
@@ -109,13 +127,21 @@ class LinTS(OnFeatures):
         inflation: float = 1.0,
         prior_mean: ArrayLike | None = None,
         prior_cov: ArrayLike | None = None,
+        discount: float = 1.0,
         seed: int | None = None,
     ) -> None:
-        _native.init_lin_ts(self, dim, noise_sd, ridge, inflation, (prior_mean, prior_cov), seed)
-        self._seeded = seed is not None
-        prior = {"prior_mean": prior_mean, "prior_cov": prior_cov}
-        given = {name: ... for name, value in prior.items() if value is not None}
-        self._describe(dim, noise_sd=noise_sd, ridge=ridge, inflation=inflation, **given)
+        _native.init_policy(
+            self,
+            "LinTS",
+            seed,
+            dim=dim,
+            noise_sd=noise_sd,
+            ridge=ridge,
+            inflation=inflation,
+            prior_mean=prior_mean,
+            prior_cov=prior_cov,
+            discount=discount,
+        )
 
 
 class LinGreedy(OnFeatures):
@@ -125,12 +151,20 @@ class LinGreedy(OnFeatures):
         dim: The number of features.
         epsilon: The chance of a uniformly random choice.
         ridge: The prior precision, in units of the noise variance.
+        discount: Each update multiplies the weight of all earlier data by this, so that the policy
+            remembers about 1 / (1 − discount) updates. The prior is kept.
         seed: Fixes every decision. None takes a seed from the operating system.
     """
 
     def __init__(
-        self, dim: int, *, epsilon: float = 0.1, ridge: float = 1.0, seed: int | None = None
+        self,
+        dim: int,
+        *,
+        epsilon: float = 0.1,
+        ridge: float = 1.0,
+        discount: float = 1.0,
+        seed: int | None = None,
     ) -> None:
-        _native.init_lin_greedy(self, dim, epsilon, ridge, seed)
-        self._seeded = seed is not None
-        self._describe(dim, epsilon=epsilon, ridge=ridge)
+        _native.init_policy(
+            self, "LinGreedy", seed, dim=dim, epsilon=epsilon, ridge=ridge, discount=discount
+        )

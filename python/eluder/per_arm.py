@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import copy
+import reprlib
 from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from eluder import _inputs, _native
-from eluder._policy import Copyable
+from eluder._policy import Stateful
 
 Arm = TypeVar("Arm", bound=Hashable)
 
@@ -19,7 +19,7 @@ else:
         """The native class cannot be subscripted at run time."""
 
 
-class PerArm(Copyable, _Base[Arm]):
+class PerArm(Stateful, _Base[Arm]):
     """Give each arm its own copy of a policy's model: a context comes in, an arm goes out.
 
     A decision costs at most O(K·d²) and an update O(d²). Under `LinTS`, each arm's score is drawn
@@ -48,7 +48,8 @@ class PerArm(Copyable, _Base[Arm]):
         labels = _inputs.as_labels(arms, "arms", _native.MAX_ARMS)
         if isinstance(arms, set | frozenset):
             raise TypeError("arms must have an order, for ties and seeds to repeat: got a set")
-        self._init(template, labels, _inputs.as_flag(intercept, "intercept"))
-        if seed is not None or not getattr(template, "_seeded", False):
-            self._reseed(seed)
-        self._describe(copy.copy(template), labels, intercept=intercept)
+        self._init(template, labels, _inputs.as_flag(intercept, "intercept"), seed)
+
+    def __repr__(self) -> str:
+        parts = self._call(), reprlib.repr(self.arms), f"intercept={self.intercept}"
+        return f"{type(self).__name__}({', '.join(parts)})"

@@ -10,7 +10,8 @@ use numpy::{Element, PyArray2, PyArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
-use crate::arrays::{Array, Columns, MATRIX, Names, names};
+use crate::arrays::{Array, MATRIX};
+use crate::columns::{Columns, Names, adopt, conflict, names};
 use crate::errors::raise;
 use crate::guarded::run;
 use crate::scalars::Any;
@@ -121,7 +122,7 @@ impl ActionSet {
     }
 
     #[staticmethod]
-    fn _restore(features: Any, columns: Option<Vec<String>>) -> PyResult<Self> {
+    fn _restore(features: Any, columns: Option<Vec<Option<String>>>) -> PyResult<Self> {
         Ok(Self { columns: columns.map(Arc::from), ..Self::new(features)? })
     }
 
@@ -156,7 +157,7 @@ impl<'a, 'py> Offer<'a, 'py> {
     #[inline]
     pub fn lend_columns(&self, known: &mut Columns) {
         if let Self::Prepared(set) = self {
-            crate::feature::adopt(known, &set.columns);
+            adopt(known, &set.columns);
         }
     }
 
@@ -166,15 +167,11 @@ impl<'a, 'py> Offer<'a, 'py> {
         match self {
             Self::Fresh(array) => array.rows_like(known).map(Actions::Fresh),
             // Its rows carry no names, so `update(actions[i], ...)` could not follow a reordering.
-            Self::Prepared(ActionSet { columns: Some(given), .. })
-                if known.as_ref().is_some_and(|known| known != given) =>
-            {
-                Err(raise(Error::Invalid(
-                    "an ActionSet must have the policy's columns in the policy's order: \
+            Self::Prepared(set) if conflict(known, &set.columns) => Err(raise(Error::Invalid(
+                "an ActionSet must have the policy's columns in the policy's order: \
                      build it from frame[list(policy.columns)]"
-                        .to_owned(),
-                )))
-            }
+                    .to_owned(),
+            ))),
             Self::Prepared(set) => Ok(Actions::Prepared(&set.catalogue)),
         }
     }

@@ -1,7 +1,6 @@
 //! Arrays from Python: read in place where possible, and matched by column name.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
 use eluder_core::error::Error;
 use eluder_core::kernel::{Rows, Values};
@@ -10,22 +9,14 @@ use numpy::npyffi::{NPY_BYTEORDER_CHAR, NPY_TYPES};
 use numpy::{
     Element, PyArray1, PyArrayDescrMethods, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods,
 };
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyFloat, PyList, PyTuple};
+use pyo3::types::{PyFloat, PyInt, PyList};
 
-use crate::errors::{OrRaise, raise};
+use crate::columns::{self, Columns};
+use crate::errors::raise;
 use crate::scalars::Any;
-
-/// The names of the features, in the order in which a model holds them.
-pub type Columns = Option<Arc<[String]>>;
-
-/// [`Columns`] in Python.
-pub type Names<'py> = Option<Bound<'py, PyTuple>>;
-
-pub fn names<'py>(py: Python<'py>, columns: &Columns) -> PyResult<Names<'py>> {
-    columns.as_deref().map(|names| PyTuple::new(py, names)).transpose()
-}
 
 /// The module `eluder._inputs`, which handles all that is not a plain array.
 pub fn inputs<'py>(py: Python<'py>) -> PyResult<&'py Bound<'py, PyModule>> {
@@ -65,25 +56,65 @@ impl<'py> Source<'py> {
         }
     }
 
-    /// A list of floats, which NumPy would take longer to convert than a decision takes.
-    fn copy_list(value: Any) -> Option<Self> {
-        let floats = value.cast_exact::<PyList>().ok()?.iter();
-        floats
-            .map(|item| Some(item.cast::<PyFloat>().ok()?.value()))
-            .collect::<Option<_>>()
-            .map(Self::Copied)
+    /// A list of plain numbers, or of such lists, which NumPy would take longer to convert than a
+    /// decision takes. Returns its shape too.
+    fn copy_list(value: Any) -> Option<(Self, Vec<usize>)> {
+        fn extend(values: &mut Vec<f64>, list: &Bound<PyList>) -> Option<()> {
+            values.reserve(list.len());
+            for item in list {
+                values.push(match item.cast::<PyFloat>() {
+                    Ok(float) => float.value(),
+                    Err(_) => item.cast_exact::<PyInt>().ok()?.extract::<i64>().ok()? as f64,
+                });
+            }
+            Some(())
+        }
+        let (list, mut values) = (value.cast_exact::<PyList>().ok()?, Vec::new());
+        let Some(first) =
+            list.get_item(0).ok().and_then(|first| first.cast_into_exact::<PyList>().ok())
+        else {
+            extend(&mut values, list)?;
+            return Some((Self::Copied(values), vec![list.len()]));
+        };
+        let shape = vec![list.len(), first.len()];
+        (shape[0].saturating_mul(shape[1]) <= limits::MAX_VALUES).then_some(())?;
+        for row in list {
+            extend(
+                &mut values,
+                row.cast_exact::<PyList>().ok().filter(|row| row.len() == shape[1])?,
+            )?;
+        }
+        Some((Self::Copied(values), shape))
     }
 
+    /// A plain array of integers or bools, as rewards often are.
+    fn cast_array(value: Any<'_, 'py>) -> Option<Self> {
+        let array = value.cast_exact::<PyUntypedArray>().ok()?;
+        (b"biu".contains(&array.dtype().kind()) && array.len() <= limits::MAX_VALUES)
+            .then_some(())?;
+        let py = value.py();
+        let arguments = (numpy::dtype::<f64>(py), intern!(py, "C"));
+        Self::borrow(&array.call_method1(intern!(py, "astype"), arguments).ok()?)
+    }
+
+    /// Anything else, with its shape and the names of its columns.
     #[cold]
-    fn convert(name: &str, value: Any<'_, 'py>) -> PyResult<(Self, Columns)> {
-        if let Some(source) = Self::copy_list(value) {
-            return Ok((source, None));
+    fn convert(
+        name: &str,
+        value: Any<'_, 'py>,
+        is_row: bool,
+    ) -> PyResult<(Self, Vec<usize>, Columns)> {
+        if let Some((source, shape)) = Self::copy_list(value) {
+            return Ok((source, shape, None));
+        }
+        if let Some(source) = Self::cast_array(value) {
+            return Ok((source, Vec::new(), None));
         }
         let converted = inputs(value.py())?
-            .call_method1(pyo3::intern!(value.py(), "as_floats"), (value, name))?;
-        let (array, names): (Bound<PyAny>, Option<Vec<String>>) = converted.extract()?;
+            .call_method1(intern!(value.py(), "as_floats"), (value, name, is_row))?;
+        let (array, names): (Bound<PyAny>, Option<Vec<Option<String>>>) = converted.extract()?;
         let unreadable = || crate::errors::bad_type(name, "an array of numbers", value);
-        Ok((Self::borrow(&array).ok_or_else(unreadable)?, names.map(Arc::from)))
+        Ok((Self::borrow(&array).ok_or_else(unreadable)?, Vec::new(), names.map(Into::into)))
     }
 }
 
@@ -105,13 +136,13 @@ impl<'py> Array<'py> {
     /// Reads an argument that must have one of the `shapes`.
     #[inline]
     pub fn read(name: &'static str, value: Any<'_, 'py>, shapes: &[Shape]) -> PyResult<Self> {
-        let (source, columns) = match Source::borrow(value) {
-            Some(source) => (source, None),
-            None => Source::convert(name, value)?,
+        let (source, copied_shape, columns) = match Source::borrow(value) {
+            Some(source) => (source, Vec::new(), None),
+            None => Source::convert(name, value, shapes[0] == FEATURES)?,
         };
         let given = match &source {
             Source::Double(array) | Source::Single(array) => array.shape(),
-            Source::Copied(values) => &[values.len()],
+            Source::Copied(_) => &copied_shape,
         };
         // An empty list is how an empty batch is usually written.
         let given = if given == [0] && shapes[0].0 == 2 { &[0, 0] } else { given };
@@ -170,9 +201,10 @@ impl<'py> Array<'py> {
     #[inline]
     pub fn rows_like(&mut self, known: &Columns) -> PyResult<Rows<'_>> {
         if self.columns.is_some()
-            && let Some(copy) = reordered(self.name, (&self.rows(), &self.columns), known)?
+            && let Some((copy, names)) =
+                columns::reordered(self.name, (&self.rows(), &self.columns), known)?
         {
-            (self.source, self.columns) = (Source::Copied(copy), known.clone());
+            (self.source, self.columns) = (Source::Copied(copy), names);
         }
         Ok(self.rows())
     }
@@ -186,37 +218,8 @@ impl<'py> Array<'py> {
     }
 }
 
-/// A copy of `rows` with its columns in the order of `known`, unless they already are.
-pub fn reordered(
-    name: &str,
-    (rows, given): (&Rows, &Columns),
-    known: &Columns,
-) -> PyResult<Option<Vec<f64>>> {
-    let Some((given, known)) = given.as_ref().zip(known.as_ref()).filter(|(a, b)| a != b) else {
-        return Ok(None);
-    };
-    let places: std::collections::HashMap<_, _> = given.iter().zip(0..).collect();
-    let order: Option<Vec<usize>> =
-        known.iter().map(|column| places.get(column).copied()).collect();
-    let Some(order) = order.filter(|_| given.len() == known.len()) else {
-        let missing: Vec<_> =
-            known.iter().filter(|column| !given.contains(column)).take(10).collect();
-        let extra: Vec<_> =
-            given.iter().filter(|column| !known.contains(column)).take(10).collect();
-        return Err(raise(Error::Invalid(format!(
-            "{name} must have the columns that the policy learnt from: missing {missing:?}, unexpected {extra:?}"
-        ))));
-    };
-    let (mut copy, mut row) = (rows.to_vec().or_raise()?, vec![0.0; order.len()]);
-    for out in copy.chunks_mut(order.len()) {
-        row.copy_from_slice(out);
-        out.iter_mut().zip(&order).for_each(|(out, &column)| *out = row[column]);
-    }
-    Ok(Some(copy))
-}
-
 /// A number of dimensions, and how to describe it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Shape(usize, &'static str);
 
 pub const FEATURES: Shape = Shape(1, "(features,)");

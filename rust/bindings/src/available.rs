@@ -16,12 +16,25 @@ pub enum Allowed<'py> {
     /// A C-contiguous array of bool.
     Mask(Bound<'py, PyUntypedArray>),
     Listed(Vec<i64>),
+    /// A list for each decision of a batch.
+    Lists(Vec<Vec<i64>>),
 }
 
 impl<'py> Allowed<'py> {
     #[inline]
     pub fn read(value: Option<Any<'_, 'py>>) -> PyResult<Self> {
         value.map_or(Ok(Self::All), Self::convert)
+    }
+
+    /// The same for a batch, which may have a list for each decision.
+    pub fn read_each(value: Option<Any<'_, 'py>>) -> PyResult<Self> {
+        let Some(value) = value.filter(|value| Self::mask(value).is_none()) else {
+            return Self::read(value);
+        };
+        let lists = inputs(value.py())?.call_method1("as_row_lists", (value,))?;
+        lists
+            .extract::<Option<_>>()?
+            .map_or_else(|| Self::convert(value), |lists| Ok(Self::Lists(lists)))
     }
 
     fn convert(value: Any<'_, 'py>) -> PyResult<Self> {
@@ -47,7 +60,10 @@ impl<'py> Allowed<'py> {
         match self {
             Self::All => Ok(Available::All),
             Self::Mask(mask) => Available::mask(bytes(mask, &[len])?, len).or_raise(),
-            Self::Listed(rows) => Available::listed(rows, len).or_raise(),
+            Self::Listed(rows) => Available::listed("available", rows, len).or_raise(),
+            Self::Lists(_) => {
+                Err(raise(Error::must_be("available", "flat for one decision", "a list of lists")))
+            }
         }
     }
 
@@ -56,6 +72,18 @@ impl<'py> Allowed<'py> {
         match self {
             Self::Mask(mask) if mask.ndim() > 1 => {
                 Ok(Availability::Masks(bytes(mask, &[decisions, len])?))
+            }
+            Self::Lists(lists) => {
+                let subset = |(at, rows): (usize, &Vec<i64>)| {
+                    Available::listed(format_args!("available[{at}]"), rows, len)
+                };
+                lists
+                    .iter()
+                    .enumerate()
+                    .map(subset)
+                    .collect::<Result<_, _>>()
+                    .map(Availability::Each)
+                    .or_raise()
             }
             _ => self.among(len).map(Availability::Same),
         }

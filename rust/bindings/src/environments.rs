@@ -11,7 +11,8 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
 use crate::action_set::Offer;
-use crate::arrays::{Array, COLUMN, Columns, FEATURES, MATRIX, Names, TABLE, chances, names};
+use crate::arrays::{Array, COLUMN, FEATURES, MATRIX, TABLE, chances};
+use crate::columns::{Columns, Names, names};
 use crate::errors::{OrRaise, bad_value};
 use crate::foreign::to_python;
 use crate::guarded::{Guarded, run};

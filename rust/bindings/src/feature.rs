@@ -1,21 +1,25 @@
 //! The methods that every feature policy inherits.
 
-use eluder_core::model::{Observations, Quantity};
+use eluder_core::model::{Observations, Quantity, update_nanoseconds};
 use eluder_core::policy::FeaturePolicy;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
 use crate::action_set::Offer;
-use crate::arrays::{Array, Columns, FEATURES, Feedback, Names, STACK, names, output, vector};
+use crate::arrays::{Array, FEATURES, Feedback, STACK, output, vector};
 use crate::available::Allowed;
-use crate::errors::OrRaise;
+use crate::columns::{self, Columns, Growth, Names, adopt, names};
+use crate::errors::bad_type;
 use crate::guarded::{Guarded, run};
+use crate::logging;
 use crate::scalars::{self, Any};
 
 #[derive(Clone)]
 pub struct State {
     pub policy: FeaturePolicy,
     pub columns: Columns,
+    /// Whether it was given a seed, which a `PerArm` then carries on from.
+    pub seeded: bool,
 }
 
 /// A policy whose actions are rows of features.
@@ -25,21 +29,13 @@ pub struct FeatureBase {
     pub state: Guarded<State>,
 }
 
-/// Keeps the names of the first named columns that a policy learns from.
-#[inline]
-pub fn adopt(known: &mut Columns, given: &Columns) {
-    if known.is_none() {
-        known.clone_from(given);
-    }
-}
-
 impl FeatureBase {
-    pub fn install(
-        &self,
-        py: Python,
-        policy: eluder_core::error::Result<FeaturePolicy>,
-    ) -> PyResult<()> {
-        self.state.install(py, State { policy: policy.or_raise()?, columns: None })
+    /// A copy of another policy's state, so that no two locks are ever held at once.
+    fn snapshot(name: &str, policy: Any) -> PyResult<State> {
+        let base = policy
+            .cast::<Self>()
+            .map_err(|_| bad_type(name, "a policy of the same class", policy))?;
+        Ok(base.get().state.lock(policy.py())?.clone())
     }
 
     fn evaluate<'py>(
@@ -48,7 +44,7 @@ impl FeatureBase {
         quantity: Quantity,
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, mut actions) = (actions.py(), Offer::read("actions", actions)?);
-        let State { policy, columns } = &*self.state.lock(py)?;
+        let State { policy, columns, .. } = &*self.state.lock(py)?;
         let rows = actions.actions_like(columns)?.rows();
         let nanoseconds = policy.nanoseconds(rows.len());
         let values =
@@ -63,9 +59,9 @@ impl FeatureBase {
         k: usize,
     ) -> PyResult<Vec<i64>> {
         let (py, mut sets) = (action_sets.py(), Array::read("action_sets", action_sets, &[STACK])?);
-        let ([decisions, len, _], allowed) = (sets.shape(), Allowed::read(available)?);
+        let ([decisions, len, _], allowed) = (sets.shape(), Allowed::read_each(available)?);
         let available = allowed.among_each(decisions, len)?;
-        let State { policy, columns } = &mut *self.state.lock(py)?;
+        let State { policy, columns, .. } = &mut *self.state.lock(py)?;
         let (rows, nanoseconds) =
             (sets.rows_like(columns)?, policy.nanoseconds(len) * decisions as f64);
         run(py, nanoseconds, |cancel| {
@@ -89,13 +85,65 @@ impl FeatureBase {
     #[pyo3(signature = (actions, *, available=None))]
     fn select(&self, py: Python, actions: Any, available: Option<Any>) -> PyResult<usize> {
         let (mut actions, allowed) = (Offer::read("actions", actions)?, Allowed::read(available)?);
-        let State { policy, columns } = &mut *self.state.lock(py)?;
+        let State { policy, columns, .. } = &mut *self.state.lock(py)?;
         let offered = actions.actions_like(columns)?;
         let available = allowed.among(offered.rows().len())?;
         let nanoseconds = policy.decision_nanoseconds(offered);
         let row = run(py, nanoseconds, |cancel| policy.select(&offered, &available, cancel))?;
         actions.lend_columns(columns);
         Ok(row)
+    }
+
+    /// Return what to play and the chance that it had, for a log that can be evaluated later.
+    ///
+    /// With the chance `explore` it plays uniformly, which a log needs in order to say anything about
+    /// what the policy would never play. A rule that samples makes `samples` draws, plays the winner of
+    /// one, and reports that winner's share.
+    #[pyo3(
+        signature = (actions, *, available=None, explore=None, samples=None),
+        text_signature = "($self, actions, *, available=None, explore=0.0, samples=1000)"
+    )]
+    fn decide<'py>(
+        &self,
+        actions: Any<'_, 'py>,
+        available: Option<Any>,
+        explore: Option<Any>,
+        samples: Option<Any>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (py, logging) = (actions.py(), logging::read(explore, samples)?);
+        let (mut actions, allowed) = (Offer::read("actions", actions)?, Allowed::read(available)?);
+        let State { policy, columns, .. } = &mut *self.state.lock(py)?;
+        let offered = actions.actions_like(columns)?;
+        let (offer, nanoseconds) = (
+            (&offered, &allowed.among(offered.rows().len())?),
+            policy.logging_nanoseconds(offered, logging),
+        );
+        let decision = run(py, nanoseconds, |cancel| policy.decide(offer, logging, cancel))?;
+        actions.lend_columns(columns);
+        logging::decision(py, decision.choice, decision.probability)
+    }
+
+    /// Return the chance that each row has in the next `decide` with these arguments. It changes nothing.
+    #[pyo3(
+        signature = (actions, *, available=None, explore=None, samples=None),
+        text_signature = "($self, actions, *, available=None, explore=0.0, samples=1000)"
+    )]
+    fn probabilities<'py>(
+        &self,
+        actions: Any<'_, 'py>,
+        available: Option<Any>,
+        explore: Option<Any>,
+        samples: Option<Any>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (py, logging) = (actions.py(), logging::read(explore, samples)?);
+        let (mut actions, allowed) = (Offer::read("actions", actions)?, Allowed::read(available)?);
+        let State { policy, columns, .. } = &mut *self.state.lock(py)?;
+        let offered = actions.actions_like(columns)?;
+        let (offer, nanoseconds) = (
+            (&offered, &allowed.among(offered.rows().len())?),
+            policy.logging_nanoseconds(offered, logging),
+        );
+        Ok(vector(py, run(py, nanoseconds, |cancel| policy.probabilities(offer, logging, cancel))?))
     }
 
     /// Return the `k` rows that one decision ranks highest, best first.
@@ -108,7 +156,7 @@ impl FeatureBase {
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, k) = (actions.py(), scalars::size("k", k)?);
         let (mut actions, allowed) = (Offer::read("actions", actions)?, Allowed::read(available)?);
-        let State { policy, columns } = &mut *self.state.lock(py)?;
+        let State { policy, columns, .. } = &mut *self.state.lock(py)?;
         let offered = actions.actions_like(columns)?;
         let query = (&offered, &allowed.among(offered.rows().len())?, k);
         let nanoseconds = policy.decision_nanoseconds(offered) + policy.nanoseconds(k);
@@ -119,7 +167,8 @@ impl FeatureBase {
 
     /// Return a row for each of N sets of actions, given with shape (N, K, d).
     ///
-    /// Each decision has its own randomness. `available` is as in `select`, or an (N, K) mask.
+    /// Each decision has its own randomness. `available` is as in `select`, or has a mask or a
+    /// list of rows for each decision.
     #[pyo3(signature = (action_sets, *, available=None))]
     fn select_batch<'py>(
         &self,
@@ -151,7 +200,7 @@ impl FeatureBase {
     fn update(&self, py: Python, action: Any, reward: Any, weight: Option<Any>) -> PyResult<()> {
         let mut action = Array::read("action", action, &[FEATURES])?;
         let (reward, weight) = (scalars::number("reward", reward)?, scalars::weight(weight)?);
-        let State { policy, columns } = &mut *self.state.lock(py)?;
+        let State { policy, columns, .. } = &mut *self.state.lock(py)?;
         let (row, pause) = (action.rows_like(columns)?, policy.model().pause_nanoseconds());
         run(py, pause, |_| policy.update((&row, 0), reward, weight))?;
         adopt(columns, action.columns());
@@ -169,12 +218,47 @@ impl FeatureBase {
         let (py, mut actions) = (actions.py(), Offer::read("actions", actions)?);
         let feedback = Feedback::read(rewards, weights)?;
         let (rewards, weights) = feedback.doubles();
-        let State { policy, columns } = &mut *self.state.lock(py)?;
+        let State { policy, columns, .. } = &mut *self.state.lock(py)?;
         let rows = actions.actions_like(columns)?.rows();
-        run(py, 4.0 * policy.nanoseconds(rows.len()), |cancel| {
+        let pauses = policy.model().pause_nanoseconds() * rows.len() as f64;
+        run(py, 4.0 * policy.nanoseconds(rows.len()) + pauses, |cancel| {
             policy.update_batch(Observations::new(rows, &rewards, weights.as_deref())?, cancel)
         })?;
         adopt(columns, actions.columns());
+        Ok(())
+    }
+
+    /// Add features at the end, at their prior. `n` is their number, or a list of their names.
+    ///
+    /// All that has been learnt is kept, as if it had had those features at 0.
+    fn add_features(&self, py: Python, n: Any) -> PyResult<()> {
+        let growth = Growth::read(n)?;
+        let State { policy, columns, .. } = &mut *self.state.lock(py)?;
+        let nanoseconds = 4.0 * policy.model().prior().stored_values(policy.count());
+        growth.apply((columns, policy.model().dim()), |count| {
+            run(py, nanoseconds, |_| policy.add_features(count))
+        })
+    }
+
+    /// Add what `other` has learnt, as if this policy had seen its data too.
+    ///
+    /// Both must be of one class, with the same parameters. If both went on from some trained state,
+    /// pass that as `base`, so that its data count once.
+    #[pyo3(signature = (other, *, base=None))]
+    fn merge(&self, py: Python, other: Any, base: Option<Any>) -> PyResult<()> {
+        let (other, base) = (
+            Self::snapshot("other", other)?,
+            base.map(|base| Self::snapshot("base", base)).transpose()?,
+        );
+        let State { policy, columns, .. } = &mut *self.state.lock(py)?;
+        let names = columns::merged(columns, ("other", &other.columns))?;
+        base.iter()
+            .try_for_each(|base| columns::merged(&names, ("base", &base.columns)).map(drop))?;
+        let (base, dim) = (base.as_ref().map(|base| &base.policy), policy.model().dim());
+        run(py, 3.0 * dim as f64 * update_nanoseconds(dim), |cancel| {
+            policy.merge(&other.policy, base, cancel)
+        })?;
+        *columns = names;
         Ok(())
     }
 
@@ -191,7 +275,7 @@ impl FeatureBase {
     /// Return what one decision would rank each row by, bonus or noise included.
     fn scores<'py>(&self, actions: Any<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
         let (py, mut actions) = (actions.py(), Offer::read("actions", actions)?);
-        let State { policy, columns } = &mut *self.state.lock(py)?;
+        let State { policy, columns, .. } = &mut *self.state.lock(py)?;
         let rows = actions.actions_like(columns)?.rows();
         let scores =
             run(py, policy.nanoseconds(rows.len()), |cancel| policy.scores(&rows, cancel))?;
@@ -243,7 +327,7 @@ impl FeatureBase {
     ) -> PyResult<(usize, usize, f64, f64, Bound<'py, PyAny>)> {
         let (py, mut actions, allowed) =
             (actions.py(), Offer::read("actions", actions)?, Allowed::read(available)?);
-        let State { policy, columns } = &mut *self.state.lock(py)?;
+        let State { policy, columns, .. } = &mut *self.state.lock(py)?;
         let rows = actions.actions_like(columns)?.rows();
         let (available, nanoseconds) =
             (allowed.among(rows.len())?, 4.0 * policy.nanoseconds(rows.len()));
@@ -258,9 +342,8 @@ impl FeatureBase {
         ))
     }
 
-    fn _copy_from(&self, py: Python, other: &Self) -> PyResult<()> {
-        let state = other.state.lock(py)?.clone();
-        self.state.install(py, state)
+    fn _copy_from(&self, other: Any) -> PyResult<()> {
+        self.state.install(other.py(), Self::snapshot("other", other)?)
     }
 
     fn _reseed(&self, seed: Any) -> PyResult<()> {

@@ -1,13 +1,15 @@
 //! The methods that every index policy inherits.
 
 use eluder_core::policy::IndexPolicy;
+use eluder_core::policy::index::{FiniteTs, FiniteUcb, ThreePhase};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
-use crate::arrays::{Array, COLUMN, inputs, integers, output};
+use crate::arrays::{Array, COLUMN, inputs, integers, output, vector};
 use crate::available::Allowed;
-use crate::errors::OrRaise;
+use crate::errors::{OrRaise, bad_type};
 use crate::guarded::{Guarded, run};
+use crate::logging;
 use crate::scalars::{self, Any};
 
 /// A policy whose actions are fixed and numbered.
@@ -18,12 +20,12 @@ pub struct IndexBase {
 }
 
 impl IndexBase {
-    pub fn install(
-        &self,
-        py: Python,
-        policy: eluder_core::error::Result<IndexPolicy>,
-    ) -> PyResult<()> {
-        self.state.install(py, policy.or_raise()?)
+    /// A copy of another policy's state, so that no two locks are ever held at once.
+    fn snapshot(name: &str, policy: Any) -> PyResult<IndexPolicy> {
+        let base = policy
+            .cast::<Self>()
+            .map_err(|_| bad_type(name, "a policy of the same class", policy))?;
+        Ok(base.get().state.lock(policy.py())?.clone())
     }
 }
 
@@ -44,6 +46,68 @@ impl IndexBase {
         let policy = &mut *self.state.lock(py)?;
         let available = allowed.among(policy.actions())?;
         run(py, policy.nanoseconds(), |cancel| policy.select(&available, cancel))
+    }
+
+    /// Return what to play and the chance that it had, for a log that can be evaluated later.
+    ///
+    /// With the chance `explore` it plays uniformly, which a log needs in order to say anything about
+    /// what the policy would never play. A rule that samples makes `samples` draws, plays the winner of
+    /// one, and reports that winner's share.
+    #[pyo3(
+        signature = (*, available=None, explore=None, samples=None),
+        text_signature = "($self, *, available=None, explore=0.0, samples=1000)"
+    )]
+    fn decide<'py>(
+        &self,
+        py: Python<'py>,
+        available: Option<Any>,
+        explore: Option<Any>,
+        samples: Option<Any>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (allowed, logging) = (Allowed::read(available)?, logging::read(explore, samples)?);
+        let policy = &mut *self.state.lock(py)?;
+        let (available, nanoseconds) =
+            (allowed.among(policy.actions())?, policy.logging_nanoseconds(logging));
+        let decision = run(py, nanoseconds, |cancel| policy.decide(&available, logging, cancel))?;
+        logging::decision(py, decision.choice, decision.probability)
+    }
+
+    /// Return the chance that each action has in the next `decide` with these arguments. It changes nothing.
+    #[pyo3(
+        signature = (*, available=None, explore=None, samples=None),
+        text_signature = "($self, *, available=None, explore=0.0, samples=1000)"
+    )]
+    fn probabilities<'py>(
+        &self,
+        py: Python<'py>,
+        available: Option<Any>,
+        explore: Option<Any>,
+        samples: Option<Any>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (allowed, logging) = (Allowed::read(available)?, logging::read(explore, samples)?);
+        let policy = &mut *self.state.lock(py)?;
+        let (available, nanoseconds) =
+            (allowed.among(policy.actions())?, policy.logging_nanoseconds(logging));
+        Ok(vector(
+            py,
+            run(py, nanoseconds, |cancel| policy.probabilities(&available, logging, cancel))?,
+        ))
+    }
+
+    /// Add what `other` has learnt, as if this policy had seen its data too.
+    ///
+    /// Both must be of one class, with the same parameters. If both went on from some trained state,
+    /// pass that as `base`, so that its data count once.
+    #[pyo3(signature = (other, *, base=None))]
+    fn merge(&self, py: Python, other: Any, base: Option<Any>) -> PyResult<()> {
+        let (other, base) = (
+            Self::snapshot("other", other)?,
+            base.map(|base| Self::snapshot("base", base)).transpose()?,
+        );
+        let policy = &mut *self.state.lock(py)?;
+        run(py, policy.nanoseconds() * policy.actions() as f64, |cancel| {
+            policy.merge(&other, base.as_ref(), cancel)
+        })
     }
 
     /// Learn that the action with this number paid `reward`.
@@ -80,9 +144,8 @@ impl IndexBase {
         Ok(self.state.lock(py)?.actions())
     }
 
-    fn _copy_from(&self, py: Python, other: &Self) -> PyResult<()> {
-        let state = other.state.lock(py)?.clone();
-        self.state.install(py, state)
+    fn _copy_from(&self, other: Any) -> PyResult<()> {
+        self.state.install(other.py(), Self::snapshot("other", other)?)
     }
 
     fn _reseed(&self, seed: Any) -> PyResult<()> {
@@ -90,4 +153,36 @@ impl IndexBase {
         self.state.lock(py)?.reseed(seed);
         Ok(())
     }
+}
+
+/// The phase, and the plan if there is one yet.
+#[pyfunction]
+pub fn three_phase_status(
+    py: Python,
+    policy: &IndexBase,
+) -> PyResult<(&'static str, Option<Vec<f64>>)> {
+    let policy = policy.state.lock(py)?;
+    let rule = policy.rule::<ThreePhase>().or_raise()?;
+    Ok((rule.phase(), rule.plan().map(<[f64]>::to_vec)))
+}
+
+#[pyfunction]
+pub fn finite_ucb_plausible<'py>(
+    py: Python<'py>,
+    policy: &IndexBase,
+) -> PyResult<Bound<'py, PyAny>> {
+    Ok(vector(py, policy.state.lock(py)?.rule::<FiniteUcb>().or_raise()?.plausible()))
+}
+
+#[pyfunction]
+pub fn finite_ucb_widths<'py>(py: Python<'py>, policy: &IndexBase) -> PyResult<Bound<'py, PyAny>> {
+    Ok(vector(py, policy.state.lock(py)?.rule::<FiniteUcb>().or_raise()?.widths()))
+}
+
+#[pyfunction]
+pub fn finite_ts_posterior<'py>(
+    py: Python<'py>,
+    policy: &IndexBase,
+) -> PyResult<Bound<'py, PyAny>> {
+    Ok(vector(py, policy.state.lock(py)?.rule::<FiniteTs>().or_raise()?.posterior()))
 }

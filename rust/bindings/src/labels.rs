@@ -1,8 +1,12 @@
 //! The names of arms, which the core knows only by number.
 
 use eluder_core::error::Error;
+use eluder_core::limits::MAX_ROWS;
+use eluder_core::model::Lineage;
+use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
+use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDict, PyList};
+use pyo3::types::{PyBool, PyDict, PyList, PyString};
 
 use crate::arrays::inputs;
 use crate::available::Allowed;
@@ -21,29 +25,94 @@ pub struct Labels {
 pub fn items<'py>(name: &str, value: Any<'_, 'py>) -> PyResult<Bound<'py, PyList>> {
     match value.cast_exact::<PyList>() {
         Ok(list) => Ok(list.clone()),
+        Err(_) if is_plain_vector(value) => {
+            Ok(value.call_method0(intern!(value.py(), "tolist"))?.cast_into()?)
+        }
         Err(_) => Ok(inputs(value.py())?.call_method1("as_labels", (value, name))?.cast_into()?),
     }
 }
 
+/// Whether this is a NumPy vector whose items stay equal to themselves in a list.
+fn is_plain_vector(value: Any) -> bool {
+    value.cast_exact::<PyUntypedArray>().is_ok_and(|array| {
+        array.ndim() == 1 && array.len() <= MAX_ROWS && b"iuUO".contains(&array.dtype().kind())
+    })
+}
+
 impl Labels {
     pub fn new(arms: &Bound<PyList>) -> PyResult<Self> {
-        let numbers = PyDict::new(arms.py());
+        let mut labels =
+            Self { labels: Vec::new(), numbers: PyDict::new(arms.py()).unbind(), has_bool: false };
         for (number, label) in arms.iter().enumerate() {
-            let place = || format!("arms[{number}]");
-            if numbers.contains(&label).map_err(|_| bad_type(&place(), "hashable", &label))? {
-                return Err(bad_value(&place(), "different from the arms before it", &label));
-            }
-            if !label.eq(&label).unwrap_or(false) {
-                return Err(bad_value(&place(), "equal to itself", &label));
-            }
-            numbers.set_item(label, number)?;
+            labels.check_new(&label, "different from the arms before it", || {
+                format!("arms[{number}]")
+            })?;
+            labels.push(&label)?;
         }
-        let has_bool = arms.iter().any(|label| is_bool(&label));
-        Ok(Self {
-            labels: arms.iter().map(Bound::unbind).collect(),
-            numbers: numbers.unbind(),
-            has_bool,
-        })
+        Ok(labels)
+    }
+
+    /// Checks that `label` could be one more. `requirement` words that for one that is taken.
+    pub fn check_new(
+        &self,
+        label: Any,
+        requirement: &str,
+        place: impl Fn() -> String,
+    ) -> PyResult<()> {
+        if self.find(label).map_err(|_| bad_type(&place(), "hashable", label))?.is_some() {
+            return Err(bad_value(&place(), requirement, label));
+        }
+        if !label.eq(label).unwrap_or(false) {
+            return Err(bad_value(&place(), "equal to itself", label));
+        }
+        Ok(())
+    }
+
+    /// Adds a label that has been checked.
+    pub fn push(&mut self, label: Any) -> PyResult<()> {
+        self.numbers.bind(label.py()).set_item(label, self.labels.len())?;
+        self.labels.push(label.clone().unbind());
+        self.has_bool |= is_bool(label);
+        Ok(())
+    }
+
+    /// A copy without one of them.
+    pub fn without(&self, py: Python, number: usize) -> PyResult<Self> {
+        let list = PyList::new(py, &self.labels)?;
+        list.del_item(number)?;
+        Self::new(&list)
+    }
+
+    /// These and the ones that `other` has gained since `base`, each with where it came from.
+    pub fn merged(
+        &self,
+        py: Python,
+        other: &Self,
+        base: Option<&Self>,
+    ) -> PyResult<(Self, Vec<Lineage>)> {
+        let lineage = |label: Any| -> PyResult<_> {
+            let base = base.map_or(Ok(None), |base| base.find(label))?;
+            Ok(Lineage { own: self.find(label)?, other: other.find(label)?, base })
+        };
+        let mut labels = self.duplicate(py)?;
+        let mut arms = self
+            .labels
+            .iter()
+            .map(|label| lineage(label.bind(py)))
+            .collect::<PyResult<Vec<_>>>()?;
+        for label in &other.labels {
+            if let new @ Lineage { own: None, base: None, .. } = lineage(label.bind(py))? {
+                labels.push(label.bind(py))?;
+                arms.push(new);
+            }
+        }
+        Ok((labels, arms))
+    }
+
+    /// The number of an arm, if there is one with this label.
+    #[inline]
+    pub fn find(&self, label: Any) -> PyResult<Option<usize>> {
+        self.numbers.bind(label.py()).get_item(label)?.map(|number| number.extract()).transpose()
     }
 
     pub fn duplicate(&self, py: Python) -> PyResult<Self> {
@@ -66,8 +135,8 @@ impl Labels {
     /// The number of the arm that `place` names.
     #[inline]
     pub fn number(&self, label: Any, place: impl Fn() -> String) -> PyResult<u32> {
-        match self.numbers.bind(label.py()).get_item(label) {
-            Ok(Some(number)) => number.extract(),
+        match self.find(label) {
+            Ok(Some(number)) => Ok(number as u32),
             Ok(None) => {
                 let arms = brief(PyList::new(label.py(), self.labels.iter().take(7))?.as_any());
                 Err(bad_value(&place(), &format!("one of the arms {arms}"), label))
@@ -82,45 +151,69 @@ impl Labels {
         numbers.map(|(at, label)| self.number(&label, || format!("{name}[{at}]"))).collect()
     }
 
-    /// Reads `available`: some of the arms, or a mask over them.
+    /// Reads `available`: some of the arms, or a mask over them. A batch may have one for each decision.
     #[inline]
-    pub fn allowed<'py>(&self, value: Option<Any<'_, 'py>>) -> PyResult<Allowed<'py>> {
-        value.map_or(Ok(Allowed::All), |value| self.read_allowed(value))
+    pub fn allowed<'py>(
+        &self,
+        value: Option<Any<'_, 'py>>,
+        is_batch: bool,
+    ) -> PyResult<Allowed<'py>> {
+        value.map_or(Ok(Allowed::All), |value| self.read_allowed(value, is_batch))
     }
 
-    fn read_allowed<'py>(&self, value: Any<'_, 'py>) -> PyResult<Allowed<'py>> {
+    fn read_allowed<'py>(&self, value: Any<'_, 'py>, is_batch: bool) -> PyResult<Allowed<'py>> {
         if let Some(mask) = Allowed::mask(value).filter(|_| !self.has_bool) {
             return Ok(mask);
         }
-        let labels = match value.cast_exact::<PyList>() {
-            Ok(list) => list.clone(),
-            Err(_) => {
-                inputs(value.py())?.call_method1("as_available_arms", (value,))?.cast_into()?
-            }
-        };
+        let labels = offered("available", value)?;
         // True equals 1, so a mask would otherwise pass for a list of integer arms.
         let first = labels.get_item(0).ok();
         let inner = first.as_ref().and_then(|row| {
             (row.is_instance_of::<PyList>() || Allowed::mask(row).is_some())
                 .then(|| row.get_item(0).ok())?
         });
-        if !self.has_bool && inner.or(first).is_some_and(|item| is_bool(&item)) {
+        if !self.has_bool && inner.or(first.clone()).is_some_and(|item| is_bool(&item)) {
             return Allowed::read(Some(value));
         }
-        let mut numbers = self.numbers("available", &labels)?;
+        // A tuple can be an arm, and so is taken for a list of them only if it is none.
+        let is_list = |item: &Bound<PyAny>| {
+            item.len().is_ok()
+                && !item.is_instance_of::<PyString>()
+                && !matches!(self.find(item), Ok(Some(_)))
+        };
+        if !(is_batch && first.as_ref().is_some_and(is_list)) {
+            return self.distinct("available", &labels).map(Allowed::Listed);
+        }
+        let lists = labels.iter().enumerate().map(|(at, list)| {
+            let name = format!("available[{at}]");
+            self.distinct(&name, &offered(&name, &list)?)
+        });
+        lists.collect::<PyResult<_>>().map(Allowed::Lists)
+    }
+
+    fn distinct(&self, name: &str, labels: &Bound<PyList>) -> PyResult<Vec<i64>> {
+        let mut numbers = self.numbers(name, labels)?;
         numbers.sort_unstable();
         if let Some(pair) = numbers.windows(2).find(|pair| pair[0] == pair[1]) {
-            let twice = brief(&self.label(value.py(), pair[0] as usize)) + " twice";
-            return Err(raise(Error::must_be("available", "distinct", twice)));
+            let twice = brief(&self.label(labels.py(), pair[0] as usize)) + " twice";
+            return Err(raise(Error::must_be(name, "distinct", twice)));
         }
-        Ok(Allowed::Listed(numbers.into_iter().map(i64::from).collect()))
+        Ok(numbers.into_iter().map(i64::from).collect())
+    }
+}
+
+/// The arms that `value` lists, or its bools.
+fn offered<'py>(name: &str, value: Any<'_, 'py>) -> PyResult<Bound<'py, PyList>> {
+    match value.cast_exact::<PyList>() {
+        Ok(list) => Ok(list.clone()),
+        Err(_) => {
+            Ok(inputs(value.py())?.call_method1("as_available_arms", (value, name))?.cast_into()?)
+        }
     }
 }
 
 /// Whether this is Python's bool or NumPy's.
 fn is_bool(value: Any) -> bool {
     value.is_instance_of::<PyBool>()
-        || value
-            .get_type()
-            .is(numpy::PyArrayDescrMethods::typeobj(&numpy::dtype::<bool>(value.py())))
+        || value.get_type().is(numpy::dtype::<bool>(value.py()).typeobj())
 }

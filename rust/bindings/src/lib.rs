@@ -3,6 +3,7 @@
 mod action_set;
 mod arrays;
 mod available;
+mod columns;
 mod environments;
 mod errors;
 mod feature;
@@ -10,8 +11,10 @@ mod foreign;
 mod guarded;
 mod index;
 mod labels;
+mod logging;
 mod per_arm;
-mod rules;
+mod recipe;
+mod saving;
 mod scalars;
 mod simulation;
 mod theory;
@@ -35,16 +38,15 @@ mod _native {
     #[pymodule_export]
     use crate::feature::FeatureBase;
     #[pymodule_export]
-    use crate::index::IndexBase;
+    use crate::index::{
+        IndexBase, finite_ts_posterior, finite_ucb_plausible, finite_ucb_widths, three_phase_status,
+    };
     #[pymodule_export]
     use crate::per_arm::ArmBase;
     #[pymodule_export]
-    use crate::rules::{
-        finite_ts_posterior, finite_ucb_plausible, finite_ucb_widths, init_asymptotic_ids,
-        init_beta_ts, init_ellipsoid_ucb, init_finite_ts, init_finite_ucb, init_glm_ts,
-        init_glm_ucb, init_ids, init_kl_ucb, init_lin_greedy, init_lin_ts, init_lin_ucb, init_oful,
-        init_three_phase, init_ucb, three_phase_status,
-    };
+    use crate::recipe::{init_policy, policy_recipe};
+    #[pymodule_export]
+    use crate::saving::{check_header, decode_policy, encode_policy};
     #[pymodule_export]
     use crate::simulation::simulate;
     #[pymodule_export]
@@ -54,6 +56,8 @@ mod _native {
         total_width, vc_dimension,
     };
 
+    #[pymodule_export]
+    const HEADER: usize = eluder_core::storage::HEADER;
     #[pymodule_export]
     const MAX_ARMS: usize = limits::MAX_ARMS;
     #[pymodule_export]

@@ -6,16 +6,18 @@ use eluder_core::policy::ArmPolicy;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
 
-use crate::arrays::{Array, Columns, FEATURES, Feedback, MATRIX, Names, names, output};
-use crate::errors::OrRaise;
-use crate::feature::{FeatureBase, adopt};
+use crate::arrays::{Array, FEATURES, Feedback, MATRIX, output, vector};
+use crate::columns::{self, Columns, Growth, Names, adopt, names};
+use crate::errors::{OrRaise, bad_type, brief};
+use crate::feature::FeatureBase;
 use crate::guarded::{Guarded, run};
 use crate::labels::{Labels, items};
+use crate::logging;
 use crate::scalars::{self, Any};
 
 pub struct State {
     pub policy: ArmPolicy,
-    columns: Columns,
+    pub columns: Columns,
     pub labels: Labels,
 }
 
@@ -27,6 +29,18 @@ pub struct ArmBase {
 }
 
 impl ArmBase {
+    /// A copy of another policy's state, so that no two locks are ever held at once.
+    fn snapshot(name: &str, policy: Any) -> PyResult<State> {
+        let (py, base) =
+            (policy.py(), policy.cast::<Self>().map_err(|_| bad_type(name, "a PerArm", policy))?);
+        let State { policy, columns, labels } = &*base.get().state.lock(py)?;
+        Ok(State {
+            policy: policy.clone(),
+            columns: columns.clone(),
+            labels: labels.duplicate(py)?,
+        })
+    }
+
     /// One value for each arm, at one context or at many.
     fn per_context<'py>(
         &self,
@@ -54,7 +68,7 @@ impl ArmBase {
     ) -> PyResult<Bound<'py, PyList>> {
         let (py, mut contexts) = (contexts.py(), Array::read("contexts", contexts, &[MATRIX])?);
         let State { policy, columns, labels } = &mut *self.state.lock(py)?;
-        let (rows, allowed) = (contexts.rows_like(columns)?, labels.allowed(available)?);
+        let (rows, allowed) = (contexts.rows_like(columns)?, labels.allowed(available, true)?);
         let available = allowed.among_each(rows.len(), policy.model().arms())?;
         let nanoseconds = policy.nanoseconds(rows.len());
         labels.list(
@@ -72,10 +86,26 @@ impl ArmBase {
         Self::default()
     }
 
-    fn _init(&self, template: &FeatureBase, arms: &Bound<PyList>, intercept: bool) -> PyResult<()> {
-        let py = arms.py();
-        let policy = template.state.lock(py)?.policy.per_arm(arms.len(), intercept).or_raise()?;
-        self.state.install(py, State { policy, columns: None, labels: Labels::new(arms)? })
+    fn _init(
+        &self,
+        template: &FeatureBase,
+        arms: &Bound<PyList>,
+        intercept: bool,
+        seed: Any,
+    ) -> PyResult<()> {
+        let (py, labels) = (arms.py(), Labels::new(arms)?);
+        let (mut policy, columns, seeded) = {
+            let template = template.state.lock(py)?;
+            (
+                template.policy.per_arm(labels.all().len(), intercept).or_raise()?,
+                template.columns.clone(),
+                template.seeded,
+            )
+        };
+        if !(seeded && seed.is_none()) {
+            policy.reseed(scalars::seed(seed)?);
+        }
+        self.state.install(py, State { policy, columns, labels })
     }
 
     /// Return the arm to play at `context`, which has d features.
@@ -90,10 +120,72 @@ impl ArmBase {
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, mut context) = (context.py(), Array::read("context", context, &[FEATURES])?);
         let State { policy, columns, labels } = &mut *self.state.lock(py)?;
-        let (row, allowed) = (context.rows_like(columns)?, labels.allowed(available)?);
+        let (row, allowed) = (context.rows_like(columns)?, labels.allowed(available, false)?);
         let available = allowed.among(policy.model().arms())?;
         let arm = run(py, policy.nanoseconds(1), |cancel| policy.select(row, &available, cancel))?;
         Ok(labels.label(py, arm))
+    }
+
+    /// Return what to play and the chance that it had, for a log that can be evaluated later.
+    ///
+    /// With the chance `explore` it plays uniformly, which a log needs in order to say anything about
+    /// what the policy would never play. A rule that samples makes `samples` draws, plays the winner of
+    /// one, and reports that winner's share.
+    #[pyo3(
+        signature = (context, *, available=None, explore=None, samples=None),
+        text_signature = "($self, context, *, available=None, explore=0.0, samples=1000)"
+    )]
+    fn decide<'py>(
+        &self,
+        context: Any<'_, 'py>,
+        available: Option<Any>,
+        explore: Option<Any>,
+        samples: Option<Any>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (py, logging) = (context.py(), logging::read(explore, samples)?);
+        let mut context = Array::read("context", context, &[FEATURES])?;
+        let State { policy, columns, labels } = &mut *self.state.lock(py)?;
+        let (row, allowed) = (context.rows_like(columns)?, labels.allowed(available, false)?);
+        let (offer, nanoseconds) =
+            ((row, &allowed.among(policy.model().arms())?), policy.logging_nanoseconds(1, logging));
+        let decision = run(py, nanoseconds, |cancel| policy.decide(offer, logging, cancel))?;
+        logging::decision(py, labels.label(py, decision.choice), decision.probability)
+    }
+
+    /// Return each arm's chance in a `decide` with these arguments: shape (K,) for one context, (N, K) for N.
+    ///
+    /// It changes nothing. For N contexts, `available` is as in `select_batch`.
+    #[pyo3(
+        signature = (context, *, available=None, explore=None, samples=None),
+        text_signature = "($self, context, *, available=None, explore=0.0, samples=1000)"
+    )]
+    fn probabilities<'py>(
+        &self,
+        context: Any<'_, 'py>,
+        available: Option<Any>,
+        explore: Option<Any>,
+        samples: Option<Any>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (py, logging) = (context.py(), logging::read(explore, samples)?);
+        let mut contexts = Array::read("context", context, &[FEATURES, MATRIX])?;
+        let State { policy, columns, labels } = &mut *self.state.lock(py)?;
+        let (is_batch, rows, arms) =
+            (contexts.ndim() == 2, contexts.rows_like(columns)?, policy.model().arms());
+        let (allowed, nanoseconds) =
+            (labels.allowed(available, is_batch)?, policy.logging_nanoseconds(rows.len(), logging));
+        if !is_batch {
+            let offer = (rows, &allowed.among(arms)?);
+            return Ok(vector(
+                py,
+                run(py, nanoseconds, |cancel| policy.probabilities(offer, logging, cancel))?,
+            ));
+        }
+        let offer = (&rows, &allowed.among_each(rows.len(), arms)?);
+        output(
+            py,
+            run(py, nanoseconds, |cancel| policy.probabilities_batch(offer, logging, cancel))?,
+            &[rows.len(), arms],
+        )
     }
 
     /// Return the `k` arms that one decision ranks highest, best first.
@@ -107,7 +199,7 @@ impl ArmBase {
         let (py, k) = (context.py(), scalars::size("k", k)?);
         let mut context = Array::read("context", context, &[FEATURES])?;
         let State { policy, columns, labels } = &mut *self.state.lock(py)?;
-        let (row, allowed) = (context.rows_like(columns)?, labels.allowed(available)?);
+        let (row, allowed) = (context.rows_like(columns)?, labels.allowed(available, false)?);
         let query = (row, &allowed.among(policy.model().arms())?, k);
         let best: Vec<_> = run(py, policy.nanoseconds(1), |cancel| {
             Ok(policy.top(query, cancel)?.indices().map(|arm| arm as i64).collect())
@@ -117,7 +209,8 @@ impl ArmBase {
 
     /// Return a list with an arm for each row of `contexts`, which has shape (N, d).
     ///
-    /// Each decision has its own randomness. `available` is as in `select`, or an (N, K) mask.
+    /// Each decision has its own randomness. `available` is as in `select`, or has a mask or a
+    /// list of arms for each row.
     #[pyo3(signature = (contexts, *, available=None))]
     fn select_batch<'py>(
         &self,
@@ -177,8 +270,7 @@ impl ArmBase {
         let (rewards, weights) = feedback.doubles();
         let State { policy, columns, labels } = &mut *self.state.lock(py)?;
         let (arms, rows) = (labels.numbers("arms", &arms)?, contexts.rows_like(columns)?);
-        let nanoseconds =
-            4.0 * eluder_core::model::width_nanoseconds(rows.dim()) * rows.len() as f64;
+        let nanoseconds = policy.model().batch_nanoseconds(&arms);
         run(py, nanoseconds, |cancel| {
             policy.update_batch(
                 &arms,
@@ -187,6 +279,68 @@ impl ArmBase {
             )
         })?;
         adopt(columns, contexts.columns());
+        Ok(())
+    }
+
+    /// Add an arm at the end of `arms`: untrained, or with a copy of all that the arm `like` has learnt.
+    #[pyo3(signature = (arm, *, like=None))]
+    fn add_arm(&self, arm: Any, like: Option<Any>) -> PyResult<()> {
+        let State { policy, labels, .. } = &mut *self.state.lock(arm.py())?;
+        labels.check_new(arm, "new", || "arm".into())?;
+        let like = like.map(|like| labels.number(like, || "like".into())).transpose()?;
+        policy.add_arm(like.map(|like| like as usize)).or_raise()?;
+        labels.push(arm).inspect_err(|_| drop(policy.remove_arm(policy.model().arms() - 1)))
+    }
+
+    /// Remove an arm and its model, in O(K). Feedback for it is refused from then on.
+    fn remove_arm(&self, arm: Any) -> PyResult<()> {
+        let State { policy, labels, .. } = &mut *self.state.lock(arm.py())?;
+        let number = labels.number(arm, || "arm".into())? as usize;
+        let rest = labels.without(arm.py(), number)?;
+        policy.remove_arm(number).or_raise()?;
+        *labels = rest;
+        Ok(())
+    }
+
+    /// Add features at the end, at their prior. `n` is their number, or a list of their names.
+    ///
+    /// All that has been learnt is kept, as if it had had those features at 0.
+    fn add_features(&self, py: Python, n: Any) -> PyResult<()> {
+        let growth = Growth::read(n)?;
+        let State { policy, columns, .. } = &mut *self.state.lock(py)?;
+        let model = policy.model();
+        let nanoseconds =
+            4.0 * model.arms() as f64 * model.prior().stored_values(model.tally().count());
+        growth.apply((columns, model.dim()), |count| {
+            run(py, nanoseconds, |_| policy.add_features(count))
+        })
+    }
+
+    /// Add what `other` has learnt, as if this policy had seen its data too.
+    ///
+    /// Both must be of one class, with the same parameters. If both went on from some trained state,
+    /// pass that as `base`, so that its data count once.
+    ///
+    /// Arms are matched by label. Those that only `other` has are added, unless `base` had them too.
+    #[pyo3(signature = (other, *, base=None))]
+    fn merge(&self, py: Python, other: Any, base: Option<Any>) -> PyResult<()> {
+        let (other, base) = (
+            Self::snapshot("other", other)?,
+            base.map(|base| Self::snapshot("base", base)).transpose()?,
+        );
+        let state = &mut *self.state.lock(py)?;
+        let names = columns::merged(&state.columns, ("other", &other.columns))?;
+        base.iter()
+            .try_for_each(|base| columns::merged(&names, ("base", &base.columns)).map(drop))?;
+        let (labels, arms) =
+            state.labels.merged(py, &other.labels, base.as_ref().map(|base| &base.labels))?;
+        let name = |arm: usize| Python::attach(|py| brief(&labels.label(py, arm)));
+        let (sources, policy) =
+            ((&other.policy, base.as_ref().map(|base| &base.policy)), &mut state.policy);
+        run(py, policy.model().merge_nanoseconds(arms.len()), |cancel| {
+            policy.merge(sources, (&arms, &name), cancel)
+        })?;
+        (state.labels, state.columns) = (labels, names);
         Ok(())
     }
 
@@ -249,16 +403,14 @@ impl ArmBase {
         names(py, &self.state.lock(py)?.columns)
     }
 
-    fn _copy_from(&self, py: Python, other: &Self) -> PyResult<()> {
-        let state = {
-            let State { policy, columns, labels } = &*other.state.lock(py)?;
-            State {
-                policy: policy.clone(),
-                columns: columns.clone(),
-                labels: labels.duplicate(py)?,
-            }
-        };
-        self.state.install(py, state)
+    /// Whether contexts get a constant feature.
+    #[getter]
+    fn intercept(&self, py: Python) -> PyResult<bool> {
+        Ok(self.state.lock(py)?.policy.model().has_intercept())
+    }
+
+    fn _copy_from(&self, other: Any) -> PyResult<()> {
+        self.state.install(other.py(), Self::snapshot("other", other)?)
     }
 
     fn _reseed(&self, seed: Any) -> PyResult<()> {

@@ -25,5 +25,7 @@ pub mod policy;
 
 pub mod simulation;
 
+pub mod storage;
+
 #[cfg(test)]
 mod fixtures;

@@ -10,6 +10,8 @@ pub const MAX_DIM: usize = 4096;
 pub const MAX_ARMS: usize = 1_000_000;
 /// Rows of one input. Row numbers are held in 32 bits.
 pub const MAX_ROWS: usize = 1_000_000_000;
+/// Draws behind one propensity.
+pub const MAX_SAMPLES: usize = 1_000_000;
 /// Float64 values in one result or one model: 8 GiB.
 pub const MAX_VALUES: usize = 1 << 30;
 /// Magnitude of a feature or a reward.

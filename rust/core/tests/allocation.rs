@@ -5,7 +5,8 @@ use std::cell::Cell;
 
 use eluder_core::cancel::Cancel;
 use eluder_core::kernel::{Rows, Values};
-use eluder_core::policy::{FeaturePolicy, LinGreedy, LinTs, LinTsSettings, LinUcb, Oful};
+use eluder_core::policy::recipe::Value;
+use eluder_core::policy::{self, Built, FeaturePolicy};
 use eluder_core::random;
 use eluder_core::search::{Actions, Available, Catalogue};
 
@@ -32,14 +33,22 @@ static ALLOCATOR: Counting = Counting;
 
 const DIM: usize = 13;
 
-fn policies() -> [FeaturePolicy; 4] {
-    [
-        LinUcb::policy(DIM, 1.0, 1.0, 0),
-        Oful::policy(DIM, (1.0, 1.0), 0.01, 1.0, 0),
-        LinTs::policy(DIM, LinTsSettings::default(), 0),
-        LinGreedy::policy(DIM, 0.1, 1.0, 0),
-    ]
-    .map(Result::unwrap)
+fn policies() -> [FeaturePolicy; 5] {
+    let classes =
+        [("LinUCB", 1.0), ("OFUL", 1.0), ("LinTS", 1.0), ("LinGreedy", 1.0), ("LinTS", 0.9999)];
+    classes.map(|(class, discount)| {
+        let ones = ["alpha", "ridge", "theta_bound", "inflation"].map(|name| (name, 1.0));
+        let numbers =
+            ones.into_iter().chain([("delta", 0.01), ("epsilon", 0.1), ("discount", discount)]);
+        let mut arguments: Vec<_> =
+            numbers.map(|(name, value)| (name, Value::Number(value))).collect();
+        arguments.push(("dim", Value::Count(DIM as u64)));
+        arguments.extend((class == "OFUL").then_some(("noise_sd", Value::Number(1.0))));
+        match policy::build(class, &arguments, 0, &Cancel::never()).unwrap() {
+            Built::Feature(policy) => *policy,
+            Built::Index(_) => unreachable!(),
+        }
+    })
 }
 
 /// The allocations in the second half of 6,000 rounds.

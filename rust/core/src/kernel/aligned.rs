@@ -29,6 +29,11 @@ impl Padded {
         padded
     }
 
+    /// A copy with `count` times `value` before position `at`.
+    pub fn inserted(&self, at: usize, count: usize, value: f64) -> Self {
+        Self::from_slice(&[&self[..at], &vec![value; count], &self[at..]].concat())
+    }
+
     /// The Euclidean norm.
     #[inline]
     pub fn norm(&self) -> f64 {

@@ -89,6 +89,21 @@ impl Factor {
         strip.iter_mut().flat_map(move |block| &mut block[j % 8].0).take(j + 1).enumerate()
     }
 
+    /// A copy with `count` independent features of this variance before feature `at`.
+    pub fn inserted(&self, at: usize, count: usize, variance: f64) -> Self {
+        let mut grown = Self::scaled_identity(self.dim() + count, 0.0);
+        grown.diagonal = self.diagonal.inserted(at, count, variance);
+        let old = |new: usize| {
+            if new < at { Some(new) } else { (new >= at + count).then(|| new - count) }
+        };
+        for (column, j) in (0..grown.dim()).filter_map(|column| Some((column, old(column)?))) {
+            for (row, entry) in grown.column_mut(column) {
+                *entry = old(row).map_or(0.0, |i| self.upper(i, j));
+            }
+        }
+        grown
+    }
+
     /// Adds `weight·xxᵀ` to `V` and moves each estimate towards its target.
     ///
     /// `gain` is left holding `weight·V⁻¹x`, for the `V` before the update.

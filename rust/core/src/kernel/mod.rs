@@ -13,6 +13,7 @@ mod pack;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
+mod ballot;
 mod codes;
 mod columns;
 mod contrast;
@@ -29,6 +30,7 @@ mod tile;
 mod turned;
 
 pub use aligned::Padded;
+pub use ballot::Ballot;
 pub use codes::{BLOCK, CodeQuery, Codes, Found, RUN, Singles};
 pub use columns::{
     MASS_BLOCK, Opening, Outlook, STRICTLY, Tallies, add_costs, block_masses, first_within, lowest,

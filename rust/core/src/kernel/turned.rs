@@ -24,7 +24,7 @@ pub struct Turned {
 pub struct Recollection {
     /// The last winner, which is likely to win again.
     winner: usize,
-    /// Upper bounds on the widths, which must not have grown since.
+    /// Upper bounds on the widths over the drift, which must not have grown since.
     widths: Vec<Line>,
     /// Workspace for one pack.
     contrasts: Vec<[[Line; 1]; 8]>,
@@ -158,21 +158,22 @@ impl Turned {
         &self,
         isa: Isa,
         (factor, theta, alpha): (&Factor, &Padded, f64),
-        memory: &mut Recollection,
+        (memory, drift): (&mut Recollection, f64),
     ) -> usize {
         if memory.widths.is_empty() {
             memory.widths.resize(self.packs, Line([f64::INFINITY; 8]));
         }
+        let margin = (1.0 + 1e-8) / drift;
         dispatch_sized!(isa, theta.len(), |simd, dim| {
             let theta = &theta[..dim];
             let (query, first) = (Query::exact(factor, theta, alpha, 0.0), memory.winner / 8);
             let [means] = self.means::<_, 1>(simd, first, theta);
-            let scores = self.score(simd, &query, (first, means), &mut memory.widths);
+            let scores = self.score(simd, &query, (first, means), (&mut memory.widths, margin));
             let (mut race, mut next) = (Race::start(simd, self.len, memory.winner, scores), 0);
             while self.packs > 1 && next < self.packs {
                 // Several packs share each broadcast. The last few may overlap those before.
                 let (start, alpha) =
-                    (next.min(self.packs.saturating_sub(GROUP)), Pack::splat(simd, alpha));
+                    (next.min(self.packs.saturating_sub(GROUP)), Pack::splat(simd, alpha * drift));
                 let (means, mut open) = (self.means::<_, GROUP>(simd, start, theta), 0);
                 for r in 0..GROUP {
                     let widths = Pack::load(simd, &memory.widths[(start + r).min(self.packs - 1)]);
@@ -184,7 +185,7 @@ impl Turned {
                         let [means] = self.means::<_, 1>(simd, pack, theta);
                         race.enter(
                             pack,
-                            self.score(simd, &query, (pack, means), &mut memory.widths),
+                            self.score(simd, &query, (pack, means), (&mut memory.widths, margin)),
                         );
                     }
                 }
@@ -224,11 +225,11 @@ impl Turned {
         simd: S,
         query: &Query<f64>,
         (pack, means): (usize, Pack<S>),
-        remembered: &mut [Line],
+        (remembered, margin): (&mut [Line], f64),
     ) -> Pack<S> {
         let [variances] = query.variances(simd, self.pack(pack, query.theta.len()), &[]);
         let widths = variances.sqrt();
-        remembered[pack] = (widths * Pack::splat(simd, 1.0 + 1e-8)).line();
+        remembered[pack] = (widths * Pack::splat(simd, margin)).line();
         widths.mul_add(Pack::splat(simd, query.alpha), means)
     }
 }
@@ -312,7 +313,8 @@ mod tests {
                         0.0,
                         &mut batch,
                     );
-                    let best = turned.best_optimistic(isa, (&factor, &theta, 2.0), &mut memory);
+                    let best =
+                        turned.best_optimistic(isa, (&factor, &theta, 2.0), (&mut memory, 1.0));
                     assert_eq!(Some(best), first_best(&batch.scores()[..len]));
                 }
             }

@@ -1,6 +1,6 @@
 //! A finite class of functions, given as a table, and how badly each one fits.
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::kernel::{self, Isa, Padded, Rows};
 use crate::limits;
 
@@ -83,6 +83,19 @@ impl Table {
         (0..self.functions())
             .for_each(|function| values[self.given_row(function)] = value(function));
         values
+    }
+
+    /// Costs that are in the caller's order. One of them must be finite.
+    pub fn costs(&self, given: &[f64]) -> Result<Costs> {
+        limits::length("the costs", given.len(), self.functions())?;
+        if !given.iter().any(|cost| cost.is_finite()) {
+            return Err(Error::Invalid(
+                "the rewards must be possible under some function, got none".into(),
+            ));
+        }
+        let values: Vec<_> =
+            (0..self.functions()).map(|function| given[self.given_row(function)]).collect();
+        Ok(Costs::new(Padded::from_slice(&values)))
     }
 
     /// `1 / (2·noise_sd²)`. With no noise, it is so large that only rounding is forgiven.

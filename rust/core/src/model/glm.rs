@@ -5,13 +5,12 @@
 //! older half is replaced for good by its quadratic approximation, which bounds memory and pauses.
 
 use super::batch::Design;
+use super::cost::width_nanoseconds;
 use super::family::Family;
 use super::observations::Observations;
 use super::ridge::Ridge;
-use super::shared::width_nanoseconds;
 use super::tally::Misfit;
 use crate::cancel::Cancel;
-use crate::error::Result;
 use crate::kernel::{self, Isa, Padded, Picks, Rows};
 
 const MOST_ROWS: usize = 1 << 20;
@@ -25,26 +24,30 @@ const LEAST_SLOPE: f64 = 1e-12;
 
 /// What a refit needs.
 #[derive(Clone, Debug)]
-pub(super) struct Glm<const N: usize> {
-    family: Family,
+pub(crate) struct Glm<const N: usize> {
+    pub(crate) family: Family,
     /// The prior, with all that has left the history.
-    anchor: Ridge<N>,
-    features: Vec<f64>,
-    rewards: Vec<f64>,
-    weights: Vec<f64>,
+    pub(crate) anchor: Ridge<N>,
+    pub(crate) features: Vec<f64>,
+    pub(crate) rewards: Vec<f64>,
+    pub(crate) weights: Vec<f64>,
     /// The rows at which the history is full.
-    capacity: usize,
+    pub(crate) capacity: usize,
     /// The count at which to refit.
-    due: u64,
+    pub(crate) due: u64,
+}
+
+/// The rows in a full history, for one of `models` that share the allowance.
+pub(crate) fn capacity(dim: usize, models: usize) -> usize {
+    ((MOST_VALUES / models).max(LEAST_SHARE) / dim).min(MOST_ROWS)
 }
 
 impl<const N: usize> Glm<N> {
     /// One of `models` that share the allowance for histories.
     pub(super) fn new(family: Family, prior: Ridge<N>, models: usize) -> Self {
-        let capacity = ((MOST_VALUES / models).max(LEAST_SHARE) / prior.dim()).min(MOST_ROWS);
         Self {
             family,
-            capacity,
+            capacity: capacity(prior.dim(), models),
             anchor: prior,
             features: Vec::new(),
             rewards: Vec::new(),
@@ -167,43 +170,40 @@ impl<const N: usize> Glm<N> {
         }
         (ridge.count, self.due) = (count, (5 * count).div_ceil(4));
         if is_full {
-            let half = levels.len() / 2;
-            self.anchor = self.approximate(&levels[..half]);
-            self.features.drain(..half * ridge.dim());
-            self.rewards.drain(..half);
-            self.weights.drain(..half);
+            self.retire(&levels[..levels.len() / 2]);
         }
     }
-}
 
-/// Learns a batch row by row: all of it or, after an error, none.
-pub(super) fn stream<M: Clone>(
-    model: &mut M,
-    (family, data): (Family, Observations),
-    cancel: &Cancel,
-    learn: impl Fn(&mut M, usize) -> Result<()>,
-) -> Result<()> {
-    data.check_for(family, cancel)?;
-    // Copying a history can take longer than a short batch, which then just runs to its end.
-    if data.count() as f64 * row_nanoseconds(data.rows.dim()) < 5e7 {
-        cancel.confirm()?;
-        return (0..data.count()).try_for_each(|row| learn(model, row));
+    /// Replaces the oldest rows for good by their quadratic approximations around these levels.
+    fn retire(&mut self, levels: &[f64]) {
+        self.anchor = self.approximate(levels);
+        self.features.drain(..levels.len() * self.anchor.dim());
+        self.rewards.drain(..levels.len());
+        self.weights.drain(..levels.len());
     }
-    let mut next = model.clone();
-    for row in 0..data.count() {
-        if row % 16 == 0 {
-            cancel.check()?;
+
+    /// Puts `count` new features before feature `at`. `ridge` is the estimate without them.
+    pub(super) fn insert(
+        &mut self,
+        ridge: &Ridge<N>,
+        (at, count, variance): (usize, usize, f64),
+        models: usize,
+    ) {
+        self.capacity = capacity(ridge.dim() + count, models);
+        if self.rewards.len() >= self.capacity {
+            let levels = self.levels(&ridge.estimates[0]);
+            self.retire(&levels[..levels.len() - self.capacity / 2]);
         }
-        learn(&mut next, row)?;
+        let zeros = &vec![0.0; count][..];
+        let rows = self.features.chunks(ridge.dim()).flat_map(|x| [&x[..at], zeros, &x[at..]]);
+        self.features = rows.flatten().copied().collect();
+        self.anchor = self.anchor.inserted(at, count, variance);
     }
-    cancel.confirm()?;
-    *model = next;
-    Ok(())
 }
 
 /// Roughly the time that one row takes in a refit, or in a batch with its share of the refits.
 #[inline]
-fn row_nanoseconds(dim: usize) -> f64 {
+pub(super) fn row_nanoseconds(dim: usize) -> f64 {
     100.0 + 8.0 * width_nanoseconds(dim)
 }
 

@@ -1,26 +1,30 @@
 //! What is plausible, given the data: means, widths and draws.
 
-mod arms;
+pub(crate) mod arms;
 mod batch;
+mod cost;
 mod family;
 mod finite;
-mod glm;
+pub(crate) mod forgetting;
+pub(crate) mod glm;
+pub(crate) mod merge;
 mod observations;
 mod prior;
 mod pulls;
 mod ridge;
 mod shared;
-mod span;
-mod tally;
+pub(crate) mod span;
+pub(crate) mod tally;
 
-pub use arms::ArmsModel;
+pub use arms::{ArmsModel, Lineage};
+pub use cost::{dot_nanoseconds, update_nanoseconds, width_nanoseconds};
 pub use family::Family;
 pub use finite::{Costs, Table};
 pub use observations::Observations;
 pub use prior::Prior;
 pub use pulls::Pulls;
 pub use ridge::{Draw, Ridge, Spread};
-pub use shared::{SharedModel, dot_nanoseconds, width_nanoseconds};
+pub use shared::{Mark, SharedModel};
 pub use span::Span;
 pub use tally::Tally;
 

@@ -48,18 +48,51 @@ impl<'a> Observations<'a> {
         roots
     }
 
-    /// Checks all that [`Self::new`] leaves, for a model that cannot undo a row once it has learnt it.
-    pub(super) fn check_for(&self, family: Family, cancel: &Cancel) -> Result<()> {
-        limits::each("rewards", self.rewards, |place, reward| family.check(place, reward))?;
-        Picks::range(0..self.rows.len())
+    /// Learns row by row, for a model that cannot undo a row: all of them or, after an error, none.
+    ///
+    /// Copying a model can take longer than a short batch, which then just runs to its end.
+    pub(super) fn stream<M: Clone>(
+        &self,
+        model: &mut M,
+        (family, nanoseconds_each): (Option<Family>, f64),
+        cancel: &Cancel,
+        learn: impl Fn(&mut M, usize) -> Result<()>,
+    ) -> Result<()> {
+        if let Some(family) = family {
+            limits::each("rewards", self.rewards, |place, reward| family.check(place, reward))?;
+        }
+        Picks::range(0..self.count())
             .chunks(4096)
-            .try_for_each(|picks| cancel.check().and_then(|()| self.rows.check(picks)))
+            .try_for_each(|picks| cancel.check().and_then(|()| self.rows.check(picks)))?;
+        if self.count() as f64 * nanoseconds_each < 5e7 {
+            cancel.confirm()?;
+            return (0..self.count()).try_for_each(|row| learn(model, row));
+        }
+        let mut next = model.clone();
+        for row in 0..self.count() {
+            if row % 16 == 0 {
+                cancel.check()?;
+            }
+            learn(&mut next, row)?;
+        }
+        cancel.confirm()?;
+        *model = next;
+        Ok(())
     }
 
-    /// `tally` with these rewards counted in.
-    pub(super) fn tallied(&self, mut tally: Tally) -> Tally {
+    /// Whether these are too few to gain from matrix products.
+    #[inline]
+    pub(super) fn are_few(&self) -> bool {
+        self.count() < BATCH
+    }
+
+    /// `tally` with these rewards counted in, each after one step of forgetting.
+    pub(super) fn tallied(&self, mut tally: Tally, discount: f64) -> Tally {
         for (row, &reward) in self.rewards.iter().enumerate() {
             if self.weight(row) > 0.0 {
+                if discount < 1.0 {
+                    tally.fade(discount);
+                }
                 tally.record(reward, self.weight(row));
             }
         }

@@ -19,6 +19,8 @@ pub struct Prior {
     covariance: Option<Factor>,
     /// For a generalised linear model.
     family: Option<Family>,
+    /// What each update multiplies the weight of all earlier data by.
+    discount: f64,
 }
 
 impl Prior {
@@ -30,7 +32,7 @@ impl Prior {
     /// No prior: least squares within the span of the data.
     pub fn flat(dim: usize) -> Result<Self> {
         let dim = limits::count("dim", dim, limits::MAX_DIM)?;
-        Ok(Self { dim, ridge: 0.0, mean: None, covariance: None, family: None })
+        Ok(Self { dim, ridge: 0.0, mean: None, covariance: None, family: None, discount: 1.0 })
     }
 
     /// Centres the prior on `mean`.
@@ -64,6 +66,53 @@ impl Prior {
         Ok(Self { covariance: Some(factor), ..self })
     }
 
+    /// Makes the model forget. Call it last.
+    pub fn with_discount(self, discount: f64) -> Result<Self> {
+        if !(1e-6..=1.0).contains(&discount) {
+            return Err(Error::must_be("discount", "from 1e-6 to 1", format_args!("{discount:?}")));
+        }
+        if discount < 1.0 && self.covariance.is_some() {
+            return Err(Error::must_be("discount", "1 with prior_cov", discount));
+        }
+        Ok(Self { discount, ..self })
+    }
+
+    /// The same with `count` more features, of mean 0 and with the ridge.
+    pub(super) fn grown(&self, count: usize) -> Result<Self> {
+        if count > limits::MAX_DIM - self.dim {
+            let most = format_args!(
+                "at most {}, for {} features in all",
+                limits::MAX_DIM - self.dim,
+                limits::MAX_DIM
+            );
+            return Err(Error::must_be("n", most, count));
+        }
+        Ok(Self { dim: self.dim + count, ..self.clone() })
+    }
+
+    /// What each update multiplies the weight of all earlier data by.
+    #[inline]
+    pub fn discount(&self) -> f64 {
+        self.discount
+    }
+
+    /// The precision of each coefficient.
+    #[inline]
+    pub(crate) fn precision(&self) -> f64 {
+        self.ridge
+    }
+
+    /// The variance of each coefficient, or 0 under the flat prior.
+    pub(super) fn variance(&self) -> f64 {
+        if self.is_flat() { 0.0 } else { 1.0 / self.ridge }
+    }
+
+    /// The mean of one coefficient.
+    #[inline]
+    pub(super) fn mean(&self, feature: usize) -> f64 {
+        self.mean.as_ref().and_then(|mean| mean.get(feature)).map_or(0.0, |&mean| mean)
+    }
+
     /// Makes the model a generalised linear one.
     pub fn with_family(self, family: Family) -> Self {
         Self { family: Some(family), ..self }
@@ -83,6 +132,12 @@ impl Prior {
         values
     }
 
+    /// Roughly the most values that a model holds after this many observations.
+    pub fn stored_values(&self, count: u64) -> f64 {
+        (self.dim as f64 + 8.0)
+            * (self.dim as f64 + if self.family.is_some() { count as f64 } else { 0.0 })
+    }
+
     /// The number of features.
     pub fn dim(&self) -> usize {
         self.dim
@@ -95,18 +150,12 @@ impl Prior {
 
     /// An untrained regression on `dim` features. Those beyond the prior's own get its ridge.
     pub(super) fn start<const N: usize>(&self, dim: usize) -> Ridge<N> {
-        let variance = if self.is_flat() { 0.0 } else { 1.0 / self.ridge };
-        let mut factor = Factor::scaled_identity(dim, variance);
-        if let Some(covariance) = &self.covariance {
-            factor.diagonal_mut()[..self.dim].copy_from_slice(covariance.diagonal());
-            for j in 0..self.dim {
-                factor.column_mut(j).for_each(|(i, entry)| *entry = covariance.upper(i, j));
-            }
-        }
+        let factor = match &self.covariance {
+            Some(given) => given.inserted(given.dim(), dim - given.dim(), self.variance()),
+            None => Factor::scaled_identity(dim, self.variance()),
+        };
         let mut estimates = std::array::from_fn(|_| Padded::zeros(dim));
-        if let Some(mean) = &self.mean {
-            estimates[0][..self.dim].copy_from_slice(mean);
-        }
+        estimates[0].iter_mut().enumerate().for_each(|(feature, mean)| *mean = self.mean(feature));
         Ridge::new(factor, estimates)
     }
 }

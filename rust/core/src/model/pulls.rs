@@ -6,9 +6,9 @@ use crate::limits;
 /// Plays and total reward, by action.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pulls {
-    counts: Vec<f64>,
-    sums: Vec<f64>,
-    total: u64,
+    pub(crate) counts: Vec<f64>,
+    pub(crate) sums: Vec<f64>,
+    pub(crate) total: u64,
 }
 
 impl Pulls {
@@ -24,6 +24,30 @@ impl Pulls {
         self.counts[action] += 1.0;
         self.sums[action] += reward;
         self.total += 1;
+    }
+
+    /// Adds the plays that `other` has made since `base`.
+    pub fn merge(&mut self, other: &Self, base: &Self) -> Result<()> {
+        let follows =
+            |pulls: &Self| pulls.counts.iter().zip(&base.counts).all(|(now, then)| now >= then);
+        if !(follows(self) && follows(other)) {
+            return Err(super::merge::not_a_base());
+        }
+        for ((action, count, sum), (_, base_count, base_sum)) in other.iter().zip(base.iter()) {
+            self.counts[action] += count - base_count;
+            self.sums[action] += sum - base_sum;
+        }
+        self.total += other.total - base.total;
+        Ok(())
+    }
+
+    /// The same for rewards from 0 to 1, whose totals the rounding of a merge can push out of range.
+    pub fn of_clicks(mut self) -> Self {
+        self.sums
+            .iter_mut()
+            .zip(&self.counts)
+            .for_each(|(sum, &count)| *sum = sum.clamp(0.0, count));
+        self
     }
 
     /// The plays of all actions.

@@ -9,12 +9,12 @@ use crate::random::{self, Generator};
 /// `N` regressions on the same rows, which share `V`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Ridge<const N: usize = 1> {
-    pub(super) factor: Factor,
-    pub(super) estimates: [Padded; N],
+    pub(crate) factor: Factor,
+    pub(crate) estimates: [Padded; N],
     /// `det V / det V₀ = exp(log_growth)·growth`. A product is far cheaper than a logarithm.
-    pub(super) log_growth: f64,
-    growth: f64,
-    pub(super) count: u64,
+    pub(crate) log_growth: f64,
+    pub(crate) growth: f64,
+    pub(crate) count: u64,
 }
 
 /// The covariance `noise²·V⁻¹ + prior²·V⁻²` of a draw around the estimate.
@@ -24,6 +24,14 @@ pub struct Spread {
     pub noise: f64,
     /// The part that comes from shrinking towards a prior wider than the noise.
     pub prior: f64,
+}
+
+impl Spread {
+    /// The same covariance, for a factor that holds `V⁻¹ / inflation`.
+    #[inline]
+    pub fn inflated(self, inflation: f64) -> Self {
+        Self { noise: self.noise * inflation.sqrt(), prior: self.prior * inflation }
+    }
 }
 
 /// Workspace for drawing theta.
@@ -56,10 +64,16 @@ impl Draw {
         factor.perturb(Isa::active(), centre, (&mut self.normals, extra), &mut self.theta);
         &self.theta
     }
+
+    /// `(draw − centre)ᵀV(draw − centre)` for the last draw.
+    pub fn squared_distance(&self, factor: &Factor) -> f64 {
+        // The draw left `U⁻¹(draw − centre)` in place of its normals.
+        self.normals.iter().zip(factor.diagonal()).map(|(z, variance)| z * z / variance).sum()
+    }
 }
 
 impl<const N: usize> Ridge<N> {
-    pub(super) fn new(factor: Factor, estimates: [Padded; N]) -> Self {
+    pub(crate) fn new(factor: Factor, estimates: [Padded; N]) -> Self {
         Self { factor, estimates, log_growth: 0.0, growth: 1.0, count: 0 }
     }
 
@@ -125,9 +139,31 @@ impl<const N: usize> Ridge<N> {
         }
     }
 
+    /// A copy with `count` new features before feature `at`, which no row so far has had.
+    pub(super) fn inserted(&self, at: usize, count: usize, variance: f64) -> Self {
+        Self {
+            factor: self.factor.inserted(at, count, variance),
+            estimates: self.estimates.each_ref().map(|estimate| estimate.inserted(at, count, 0.0)),
+            ..*self
+        }
+    }
+
     /// Learns one checked row, leaving `weight·V⁻¹x` in `gain`. Returns the growth of `det V`.
     #[inline]
     pub(super) fn observe(
+        &mut self,
+        row: (&Padded, f64),
+        targets: [f64; N],
+        gain: &mut Padded,
+        misfit: &mut Misfit,
+    ) -> f64 {
+        self.count += 1;
+        self.absorb(row, targets, gain, misfit)
+    }
+
+    /// The same for a row that is no observation. A negative weight takes a row out again.
+    #[inline]
+    pub(super) fn absorb(
         &mut self,
         (x, weight): (&Padded, f64),
         targets: [f64; N],
@@ -138,9 +174,8 @@ impl<const N: usize> Ridge<N> {
             self.factor.observe(Isa::active(), (x, weight), (&mut self.estimates, targets), gain);
         let scale = weight / step.growth;
         misfit.add::<N>(|a, b| step.errors[a] * scale * step.errors[b]);
-        self.count += 1;
         self.growth *= step.growth;
-        if self.growth > 1e100 {
+        if !(1e-100..1e100).contains(&self.growth) {
             (self.log_growth, self.growth) = (self.log_det_gain(), 1.0);
         }
         step.growth

@@ -17,15 +17,15 @@ const CANCELLED: f64 = 1e-10;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Span {
     /// Each has a 1 in its own free column and is otherwise 0 outside the pivot columns.
-    normals: Vec<Normal>,
-    pivots: Vec<usize>,
+    pub(crate) normals: Vec<Normal>,
+    pub(crate) pivots: Vec<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-struct Normal {
-    column: usize,
+pub(crate) struct Normal {
+    pub(crate) column: usize,
     /// The entries in the pivot columns, in their order.
-    entries: Vec<f64>,
+    pub(crate) entries: Vec<f64>,
 }
 
 impl Span {
@@ -33,6 +33,24 @@ impl Span {
     pub(super) fn empty(dim: usize) -> Self {
         let normals = (0..dim).map(|column| Normal { column, entries: Vec::new() });
         Self { normals: normals.collect(), pivots: Vec::new() }
+    }
+
+    /// `span`, or for `None` all of `dim` directions, in a space of `count` more.
+    pub(super) fn grown(span: Option<Self>, dim: usize, count: usize) -> Self {
+        let mut span =
+            span.unwrap_or_else(|| Self { normals: Vec::new(), pivots: (0..dim).collect() });
+        let entries = vec![0.0; span.rank()];
+        span.normals
+            .extend((dim..dim + count).map(|column| Normal { column, entries: entries.clone() }));
+        span
+    }
+
+    /// Sets a row's free columns from its pivot columns, so that it lies in the span.
+    pub(super) fn complete(&self, x: &mut [f64]) {
+        for normal in &self.normals {
+            x[normal.column] = 0.0;
+            x[normal.column] = -self.residual(normal, x);
+        }
     }
 
     pub(super) fn rank(&self) -> usize {

@@ -3,7 +3,7 @@
 /// Sums of products of standardised residuals: of the reward's regression with itself, with the
 /// regression on the constant 1, and of that one with itself.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Misfit([f64; 3]);
+pub struct Misfit(pub(crate) [f64; 3]);
 
 impl Misfit {
     /// Adds `product(a, b)` for each pair of the `N` regressions.
@@ -16,8 +16,10 @@ impl Misfit {
         }
     }
 
-    pub(super) fn merge(&mut self, other: Self) {
-        self.add::<2>(|a, b| other.0[a + b]);
+    /// Adds a multiple of another.
+    #[inline]
+    pub(super) fn merge(&mut self, other: Self, times: f64) {
+        self.add::<2>(|a, b| times * other.0[a + b]);
     }
 }
 
@@ -27,14 +29,16 @@ impl Misfit {
 /// 19.99 every time) cannot cancel into a negative variance.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Tally {
-    centred: bool,
-    offset: f64,
-    count: u64,
+    pub(crate) centred: bool,
+    pub(crate) offset: f64,
+    pub(crate) count: u64,
+    /// The count, less what has been forgotten.
+    pub(crate) remembered: f64,
     /// Welford's sums, of the rewards less the offset.
-    weight: f64,
-    mean: f64,
-    squares: f64,
-    pub(super) misfit: Misfit,
+    pub(crate) weight: f64,
+    pub(crate) mean: f64,
+    pub(crate) squares: f64,
+    pub(crate) misfit: Misfit,
 }
 
 impl Tally {
@@ -50,11 +54,67 @@ impl Tally {
         }
         let value = reward - self.offset;
         let deviation = value - self.mean;
-        self.count += 1;
+        (self.count, self.remembered) = (self.count + 1, self.remembered + 1.0);
         self.weight += weight;
         self.mean += deviation * (weight / self.weight);
         self.squares += weight * deviation * (value - self.mean);
         value
+    }
+
+    /// Discounts all that has been counted.
+    #[inline]
+    pub(super) fn fade(&mut self, discount: f64) {
+        let [own, cross, constant] = &mut self.misfit.0;
+        for sum in [&mut self.remembered, &mut self.weight, &mut self.squares, own, cross, constant]
+        {
+            *sum *= discount;
+        }
+        // When rewards stop varying these die out. They must not linger where no digits are left.
+        if self.squares < 1e-250 * self.weight {
+            self.squares = 0.0;
+        }
+        if self.mean.abs() < 1e-125 {
+            self.mean = 0.0;
+        }
+    }
+
+    /// The same sums, measured from another offset.
+    pub(super) fn measured_from(mut self, offset: f64) -> Self {
+        if self.count > 0 {
+            let (shift, [own, cross, constant]) = (self.offset - offset, self.misfit.0);
+            self.misfit.0 = [
+                own + shift * (2.0 * cross + shift * constant),
+                cross + shift * constant,
+                constant,
+            ];
+            self.mean += shift;
+        }
+        Self { offset, ..self }
+    }
+
+    /// The sums over the rewards of this and `other`, with those of `base` counted once.
+    ///
+    /// The misfit still lacks what the regressions disagree by.
+    pub(super) fn merged(self, other: Self, base: Option<Self>) -> Self {
+        let offset = if self.count > 0 { self.offset } else { other.offset };
+        let parts = [(self, 1.0), (other, 1.0), (base.unwrap_or_default(), -1.0)]
+            .map(|(tally, sign)| (tally.measured_from(offset), sign));
+        let total =
+            |term: &dyn Fn(&Self) -> f64| parts.iter().map(|(t, sign)| sign * term(t)).sum::<f64>();
+        let weight = total(&|part| part.weight).max(self.weight);
+        let mean =
+            if weight > 0.0 { total(&|part| part.mean * (part.weight / weight)) } else { 0.0 };
+        Self {
+            centred: self.centred,
+            offset,
+            count: self.count + other.count - parts[2].0.count,
+            remembered: total(&|part| part.remembered),
+            weight,
+            mean,
+            squares: total(&|part| part.squares + part.weight * (part.mean - mean).powi(2))
+                .max(0.0),
+            misfit: Misfit([0, 1, 2].map(|at| total(&|part| part.misfit.0[at]))),
+        }
     }
 
     /// The observations seen, whatever their weights. A weight of 0 is no observation.
@@ -88,6 +148,6 @@ impl Tally {
     pub fn noise_posterior(&self) -> (f64, f64) {
         let (centre, [own, cross, constant]) = (self.centre(), self.misfit.0);
         let residual_squares = (own - centre * (2.0 * cross - centre * constant)).max(0.0);
-        (1.0 + self.count as f64 / 2.0, self.reward_power() + residual_squares / 2.0)
+        (1.0 + self.remembered / 2.0, self.reward_power() + residual_squares / 2.0)
     }
 }

@@ -5,12 +5,12 @@
 //! its confidence sets narrow. Otherwise it trades regret against information about the most
 //! plausible alternatives.
 
-use super::FeaturePolicy;
+use super::classes::Parts;
 use super::mix::{Mix, Mixer};
+use super::recipe::Arguments;
 use crate::error::Result;
 use crate::kernel::{BATCH, Column, Inflation, Picks, Rows};
 use crate::limits;
-use crate::model::Prior;
 use crate::search::{Contest, Field};
 
 /// The rule's parameters, schedule and workspace.
@@ -18,10 +18,10 @@ use crate::search::{Contest, Field};
 pub struct AsymptoticIds {
     noise_sd: f64,
     /// The paper's eta: the least `ln K / sqrt(evidence / 2)` of any exploring round so far.
-    rate: f64,
-    discarded: u64,
+    pub(crate) rate: f64,
+    pub(crate) discarded: u64,
     /// The action of the last decision, if it exploited and no reward has come since.
-    exploited: Vec<f64>,
+    pub(crate) exploited: Vec<f64>,
     /// What the last mix would make of `rate`, or `None` if it exploits.
     proposal: Option<f64>,
     rows: Vec<u32>,
@@ -29,17 +29,16 @@ pub struct AsymptoticIds {
     values: Column,
 }
 
-impl AsymptoticIds {
-    /// An untrained policy, for `|theta| ≤ noise_sd / sqrt(ridge)`.
-    pub fn policy(dim: usize, noise_sd: f64, ridge: f64, seed: u64) -> Result<FeaturePolicy> {
-        let rule = Self {
-            noise_sd: limits::positive("noise_sd", noise_sd)?,
-            rate: f64::INFINITY,
-            ..Self::default()
-        };
-        Ok(FeaturePolicy::mixing(rule, Prior::ridge(dim, ridge)?, seed))
-    }
+/// For `|theta| ≤ noise_sd / sqrt(ridge)`.
+pub(super) fn build(arguments: &mut Arguments) -> Result<Parts> {
+    let noise_sd = arguments.number("noise_sd", limits::positive)?;
+    Parts::mixing(
+        AsymptoticIds { noise_sd, rate: f64::INFINITY, ..Default::default() },
+        arguments.prior()?,
+    )
+}
 
+impl AsymptoticIds {
     /// Projects the available rows a batch at a time, less the leader if `compare`, and visits each batch.
     fn each_batch(
         &mut self,
@@ -68,10 +67,6 @@ fn evidence(contest: &Contest, picks: Picks, at: usize) -> Option<f64> {
 }
 
 impl Mixer for AsymptoticIds {
-    fn name(&self) -> &'static str {
-        "AsymptoticIDS"
-    }
-
     fn duplicate(&self) -> Box<dyn Mixer> {
         Box::new(self.clone())
     }
@@ -177,6 +172,10 @@ impl Mixer for AsymptoticIds {
 
     fn fed(&mut self, _: u64) {
         self.exploited.clear();
+    }
+
+    fn add_discarded(&mut self, count: u64) {
+        self.discarded += count;
     }
 
     fn discarded(&self) -> u64 {

@@ -13,6 +13,8 @@ pub enum Availability<'a> {
     Same(Available<'a>),
     /// A row of bytes for each.
     Masks(&'a [u8]),
+    /// A subset for each.
+    Each(Vec<Available<'a>>),
 }
 
 impl<'a> Availability<'a> {
@@ -21,6 +23,19 @@ impl<'a> Availability<'a> {
         let masks = match self {
             Self::Same(available) => return available.check(len, k),
             Self::Masks(masks) => masks,
+            Self::Each(subsets) => {
+                crate::limits::length("available", subsets.len(), decisions)?;
+                Available::All.check(len, k)?;
+                let short = subsets
+                    .iter()
+                    .map(|subset| subset.count(len))
+                    .enumerate()
+                    .find(|(_, count)| *count < k);
+                return short.map_or(Ok(()), |(decision, count)| {
+                    let place = format_args!("the length of available[{decision}]");
+                    Err(Error::must_be(place, format_args!("at least {k}"), count))
+                });
+            }
         };
         crate::limits::length("available", masks.len(), decisions * len)?;
         Available::All.check(len, k)?;
@@ -43,6 +58,7 @@ impl<'a> Availability<'a> {
     ) -> Result<T> {
         match self {
             Self::Same(available) => job(available),
+            Self::Each(subsets) => job(&subsets[decision]),
             Self::Masks(masks) => job(&Available::mask(&masks[decision * len..][..len], len)?),
         }
     }

@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use rand::RngExt;
 
-use super::Rule;
+use super::chances::{Chances, Logging};
 use super::mix::{Mix, Mixer};
+use super::{Rule, spreads};
 use crate::cancel::Cancel;
 use crate::error::{Error, Result};
 use crate::model::SharedModel;
 use crate::random::Generator;
-use crate::search::{Actions, Available, Contest, Field, SharedSearch};
+use crate::search::{self, Actions, Available, Contest, Field, SharedSearch};
 
 #[derive(Debug)]
-pub(super) enum Chooser {
+pub(crate) enum Chooser {
     Ranks(Arc<dyn Rule>, Box<SharedSearch>),
     Mixes(Box<dyn Mixer>, Box<(Contest, SharedSearch)>),
 }
@@ -29,13 +30,6 @@ impl Clone for Chooser {
 }
 
 impl Chooser {
-    pub(super) fn name(&self) -> &'static str {
-        match self {
-            Self::Ranks(rule, _) => rule.name(),
-            Self::Mixes(mixer, _) => mixer.name(),
-        }
-    }
-
     /// The rule, if it mixes.
     #[inline]
     pub(super) fn mixer(&mut self) -> Option<&mut dyn Mixer> {
@@ -43,12 +37,15 @@ impl Chooser {
     }
 
     /// The rule and its search, for a `purpose` that needs a ranking.
-    pub(super) fn ranker(&mut self, purpose: &str) -> Result<(&dyn Rule, &mut SharedSearch)> {
+    pub(super) fn ranker(
+        &mut self,
+        class: &str,
+        purpose: &str,
+    ) -> Result<(&dyn Rule, &mut SharedSearch)> {
         match self {
             Self::Ranks(rule, search) => Ok((&**rule, search)),
-            Self::Mixes(mixer, _) => Err(Error::Unsupported(format!(
-                "{purpose} needs a policy that ranks by a score, and {} mixes two actions instead",
-                mixer.name()
+            Self::Mixes(..) => Err(Error::Unsupported(format!(
+                "{purpose} needs a policy that ranks by a score, and {class} mixes two actions instead"
             ))),
         }
     }
@@ -87,10 +84,58 @@ impl Chooser {
         Ok(work.1.top(model, (actions, available, 1), ranking, cancel)?.best())
     }
 
+    /// The chances of one decision, which leaves the rule's own state as it was.
+    pub(super) fn chances(
+        &mut self,
+        (field, actions): (&Field, &Actions),
+        logging: Logging,
+        generator: &mut Generator,
+    ) -> Result<Chances> {
+        let (model, mut chances) = (field.model, Chances::new(logging));
+        let (rule, share, search) = match self {
+            Self::Ranks(rule, search) => (&**rule, 1.0, &mut **search),
+            Self::Mixes(mixer, work) => {
+                let mut share = 1.0;
+                let mix = match mixer.warm_up(model) {
+                    None => Some(contest(&mut **mixer, (field, &mut work.0), None, &mut [])?),
+                    Some(_) => None,
+                };
+                let mut rule = mixer.warm_up(model);
+                for (row, chance, weight) in mix.iter().flat_map(Mix::outcomes) {
+                    match mixer.stand_in(field, row, weight).filter(|_| chance > 0.0) {
+                        Some(stand_in) => rule = Some(stand_in),
+                        None => {
+                            chances.add(row, chance);
+                            share -= chance;
+                        }
+                    }
+                }
+                let Some(rule) = rule else { return Ok(chances) };
+                (rule, share, &mut work.1)
+            }
+        };
+        if let Some(spreads) = spreads(rule, model.tally()) {
+            chances.add_poll((share, field.rows.len()), |samples, vote| {
+                search::poll(field, (samples, spreads), generator, vote)
+            })?;
+        } else {
+            let (uniform, ranking) = rule.odds(model.tally(), generator);
+            let best = search.best(
+                model,
+                (actions, field.available),
+                (ranking, generator),
+                field.cancel,
+            )?;
+            chances.add_uniform(share * uniform);
+            chances.add(best, share * (1.0 - uniform));
+        }
+        Ok(chances)
+    }
+
     /// See [`Mixer::mix`].
     pub(super) fn mix(&mut self, field: &Field, information: &mut [f64]) -> Result<Mix> {
         let Self::Mixes(mixer, work) = self else {
-            return Err(Error::Unsupported(format!("{} makes no trade-off", self.name())));
+            return Err(Error::Unsupported("this policy makes no trade-off".into()));
         };
         contest(&mut **mixer, (field, &mut work.0), None, information)
     }

@@ -3,7 +3,9 @@
 //! An action outside the span of the data has infinite width, so the policy first plays linearly
 //! independent actions until they span those on offer.
 
-use super::{FeaturePolicy, Rule};
+use super::Rule;
+use super::classes::Parts;
+use super::recipe::Arguments;
 use crate::error::Result;
 use crate::limits;
 use crate::model::{Prior, Tally};
@@ -13,23 +15,16 @@ use crate::search::{Evidence, Radius, Ranking};
 /// Optimism with `alpha = beta·sqrt(d·ln t)` in round `t`.
 #[derive(Debug)]
 pub struct EllipsoidUcb {
+    /// In the reward's units.
     beta: f64,
-    dim: usize,
 }
 
-impl EllipsoidUcb {
-    /// An untrained policy. `beta` is in the reward's units.
-    pub fn policy(dim: usize, beta: f64, seed: u64) -> Result<FeaturePolicy> {
-        let rule = Self { beta: limits::non_negative("beta", beta)?, dim };
-        Ok(FeaturePolicy::new(rule, Prior::flat(dim)?, seed))
-    }
+pub(super) fn build(arguments: &mut Arguments) -> Result<Parts> {
+    let prior = Prior::flat(arguments.count("dim")?)?;
+    Parts::ranking(EllipsoidUcb { beta: arguments.number("beta", limits::non_negative)? }, prior)
 }
 
 impl Rule for EllipsoidUcb {
-    fn name(&self) -> &'static str {
-        "EllipsoidUCB"
-    }
-
     fn ranking(&self, _: &Tally, _: &mut Generator) -> Ranking<'_> {
         Ranking::Optimistic(self)
     }
@@ -38,6 +33,6 @@ impl Rule for EllipsoidUcb {
 impl Radius for EllipsoidUcb {
     fn alpha(&self, evidence: &dyn Evidence) -> f64 {
         let round = evidence.count() as f64 + 1.0;
-        self.beta * (self.dim as f64 * round.ln()).sqrt()
+        self.beta * (evidence.dim() as f64 * round.ln()).sqrt()
     }
 }

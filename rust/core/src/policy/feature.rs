@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use super::batch::{Availability, streams, write_leaders};
+use super::chances::{Decision, Logging};
 use super::chooser::Chooser;
-use super::mix::{Mix, Mixer};
+use super::mix::Mix;
 use super::per_arm::ArmPolicy;
-use super::{Rule, on_success, spread};
+use super::recipe::Recipe;
+use super::{draws_nothing, on_success, spreads};
 use crate::cancel::Cancel;
 use crate::error::{Error, Result};
 use crate::kernel::{Rows, threads};
 use crate::limits;
-use crate::model::{ArmsModel, Draw, Observations, Prior, SharedModel, width_nanoseconds};
+use crate::model::{ArmsModel, Draw, Observations, Prior, SharedModel, merge, width_nanoseconds};
 use crate::random::{self, Generator};
 use crate::search::{Actions, Available, Field};
 
@@ -20,28 +22,30 @@ use crate::search::{Actions, Available, Field};
 /// Its state is the rule, the model and the generator. The search holds only caches.
 #[derive(Clone, Debug)]
 pub struct FeaturePolicy {
-    chooser: Chooser,
-    model: SharedModel,
-    generator: Generator,
+    recipe: Arc<Recipe>,
+    pub(crate) chooser: Chooser,
+    pub(crate) model: SharedModel,
+    pub(crate) generator: Generator,
 }
 
 impl FeaturePolicy {
-    /// An untrained policy that ranks.
-    pub fn new(rule: impl Rule + 'static, prior: Prior, seed: u64) -> Self {
-        let chooser = Chooser::Ranks(Arc::new(rule), Box::default());
-        Self { chooser, model: SharedModel::new(prior), generator: random::seeded(seed) }
+    pub(super) fn new(
+        recipe: Arc<Recipe>,
+        (chooser, prior): (Chooser, Prior),
+        generator: Generator,
+    ) -> Self {
+        Self { recipe, chooser, model: SharedModel::new(prior), generator }
     }
 
-    /// An untrained policy that mixes.
-    pub fn mixing(mixer: impl Mixer + 'static, prior: Prior, seed: u64) -> Self {
-        let chooser = Chooser::Mixes(Box::new(mixer), Box::default());
-        Self { chooser, model: SharedModel::new(prior), generator: random::seeded(seed) }
+    /// What it was made from.
+    pub fn recipe(&self) -> &Recipe {
+        &self.recipe
     }
 
     /// This rule and prior with one model for each of `arms` arms.
     pub fn per_arm(&self, arms: usize, intercept: bool) -> Result<ArmPolicy> {
         let (Chooser::Ranks(rule, _), false) = (&self.chooser, self.model.prior().is_flat()) else {
-            let name = self.chooser.name();
+            let name = self.recipe.class;
             return Err(Error::Unsupported(format!(
                 "template must rank arms under a prior, which {name} does not"
             )));
@@ -54,7 +58,7 @@ impl FeaturePolicy {
             ));
         }
         let model = ArmsModel::new(self.model.prior(), arms, intercept)?;
-        Ok(ArmPolicy::new(rule.clone(), model, self.generator.clone()))
+        Ok(ArmPolicy::new((self.recipe.clone(), rule.clone()), model, self.generator.clone()))
     }
 
     /// Restarts the generator.
@@ -104,7 +108,7 @@ impl FeaturePolicy {
         available: &Available,
         cancel: &Cancel,
     ) -> Result<usize> {
-        let Self { chooser, model, generator } = self;
+        let Self { chooser, model, generator, .. } = self;
         let row = on_success(generator, cancel, |generator| {
             chooser.choose(model, (actions, available), generator, cancel)
         })?;
@@ -112,6 +116,52 @@ impl FeaturePolicy {
             mixer.played(1, Some((&actions.rows(), row)));
         }
         Ok(row)
+    }
+
+    /// About how long a logged decision on these actions will take.
+    #[inline]
+    pub fn logging_nanoseconds(&self, actions: Actions, logging: Logging) -> f64 {
+        let (dim, len) = (self.model.dim(), actions.rows().len());
+        let draws = match &self.chooser {
+            Chooser::Ranks(rule, _) if spreads(&**rule, self.model.tally()).is_none() => 0,
+            _ => logging.samples(),
+        };
+        self.decision_nanoseconds(actions)
+            + draws as f64 * (dim * (len + 8 * dim + 200)) as f64 / 50.0
+    }
+
+    /// The row to play, and the chance that it had.
+    pub fn decide(
+        &mut self,
+        (actions, available): (&Actions, &Available),
+        logging: Logging,
+        cancel: &Cancel,
+    ) -> Result<Decision> {
+        let (Self { chooser, model, generator, .. }, rows) = (self, &actions.rows());
+        let decision = on_success(generator, cancel, |generator| {
+            let field = &Field { model, rows, available, cancel };
+            let chances = chooser.chances((field, actions), logging, generator)?;
+            Ok(chances.play((available, rows.len()), generator))
+        })?;
+        if let Some(mixer) = chooser.mixer() {
+            mixer.played(1, (!decision.is_uniform).then_some((rows, decision.choice)));
+        }
+        Ok(decision)
+    }
+
+    /// The chance of each row in the next [`decide`](Self::decide).
+    pub fn probabilities(
+        &mut self,
+        (actions, available): (&Actions, &Available),
+        logging: Logging,
+        cancel: &Cancel,
+    ) -> Result<Vec<f64>> {
+        let field = &Field { model: &self.model, rows: &actions.rows(), available, cancel };
+        let chances =
+            self.chooser.chances((field, actions), logging, &mut self.generator.clone())?;
+        let mut values = limits::zeros("the result", &[field.rows.len()])?;
+        chances.write(available, &mut values);
+        Ok(values)
     }
 
     /// The mix that a decision would play from, and each row's information: NaN where it was not needed.
@@ -132,7 +182,8 @@ impl FeaturePolicy {
         (actions, available, k): (&Actions, &Available, usize),
         cancel: &Cancel,
     ) -> Result<Vec<i64>> {
-        let (model, (rule, search)) = (&self.model, self.chooser.ranker("top_k")?);
+        let (model, (rule, search)) =
+            (&self.model, self.chooser.ranker(self.recipe.class, "top_k")?);
         on_success(&mut self.generator, cancel, |generator| {
             let ranking = (rule.ranking(model.tally(), generator), generator);
             let leaders = search.top(model, (actions, available, k), ranking, cancel)?;
@@ -153,7 +204,7 @@ impl FeaturePolicy {
         let mut chosen = limits::zeros("the result", &[decisions, k])?;
         let nanoseconds = 50.0 + self.nanoseconds(len) / 2.0;
         let size = threads::part_size(nanoseconds, 1);
-        let Self { chooser, model, generator } = self;
+        let Self { recipe, chooser, model, generator } = self;
         let template = chooser.clone();
         on_success(generator, cancel, |generator| {
             let stream = streams(generator);
@@ -168,7 +219,7 @@ impl FeaturePolicy {
                                     as i64;
                             return Ok(());
                         }
-                        let (rule, search) = chooser.ranker("top_k_batch")?;
+                        let (rule, search) = chooser.ranker(recipe.class, "top_k_batch")?;
                         let ranking = (rule.ranking(model.tally(), generator), generator);
                         write_leaders(
                             search.top(model, (actions, available, k), ranking, cancel)?,
@@ -191,7 +242,8 @@ impl FeaturePolicy {
 
     /// What one decision would rank each row by.
     pub fn scores(&mut self, rows: &Rows, cancel: &Cancel) -> Result<Vec<f64>> {
-        let (model, (rule, search)) = (&self.model, self.chooser.ranker("scores")?);
+        let (model, (rule, search)) =
+            (&self.model, self.chooser.ranker(self.recipe.class, "scores")?);
         on_success(&mut self.generator, cancel, |generator| {
             search.scores(model, rows, (rule.ranking(model.tally(), generator), generator), cancel)
         })
@@ -200,9 +252,12 @@ impl FeaturePolicy {
 
     /// `n` draws of theta, a row each.
     pub fn sample(&mut self, n: usize, cancel: &Cancel) -> Result<Vec<f64>> {
-        let (rule, tally, ridge) =
-            (self.chooser.ranker("sample")?.0, self.model.tally(), self.model.ridge());
-        spread(rule, tally, &mut self.generator.clone())?;
+        let (rule, tally, ridge) = (
+            self.chooser.ranker(self.recipe.class, "sample")?.0,
+            self.model.tally(),
+            self.model.ridge(),
+        );
+        let spread = spreads(rule, tally).ok_or_else(|| draws_nothing(self.recipe.class))?;
         let mut draws = limits::zeros("the result", &[n, ridge.dim()])?;
         on_success(&mut self.generator, cancel, |generator| {
             let mut draw = Draw::default();
@@ -210,7 +265,7 @@ impl FeaturePolicy {
                 if index % 32 == 31 {
                     cancel.check()?;
                 }
-                let spread = spread(rule, tally, generator)?;
+                let spread = spread(generator);
                 out.copy_from_slice(draw.around(
                     &ridge.estimates()[0],
                     ridge.factor(),
@@ -243,6 +298,30 @@ impl FeaturePolicy {
         self.model.update_batch(data, cancel)?;
         if let Some(mixer) = self.chooser.mixer() {
             mixer.fed(data.count() as u64);
+        }
+        Ok(())
+    }
+
+    /// Adds `count` features at the end.
+    pub fn add_features(&mut self, count: usize) -> Result<()> {
+        self.model.add_features(count)?;
+        // A copy has no caches, which are sized by the features.
+        self.chooser = self.chooser.clone();
+        Ok(())
+    }
+
+    /// Adds what `other` has learnt since `base`, or since it was made.
+    pub fn merge(&mut self, other: &Self, base: Option<&Self>, cancel: &Cancel) -> Result<()> {
+        for (name, policy) in [("other", other)].into_iter().chain(base.map(|base| ("base", base)))
+        {
+            self.recipe.check_same(name, &policy.recipe)?;
+            merge::check_dim(name, policy.model.dim(), self.model.dim())?;
+        }
+        let ignored = |policy: &Self| policy.count() - policy.model.tally().count();
+        let ignored = ignored(other).saturating_sub(base.map_or(0, ignored));
+        self.model.merge(&other.model, base.map(|base| &base.model), cancel)?;
+        if let Some(mixer) = self.chooser.mixer() {
+            mixer.add_discarded(ignored);
         }
         Ok(())
     }

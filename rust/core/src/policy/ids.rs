@@ -4,13 +4,15 @@
 //! Its worth is `s·phi(gap / s)`, and the largest worth is the regret expected of the leader. The
 //! information of an action is the first-order drop in all worths after one play of it.
 
+use super::Rule;
+use super::classes::Parts;
+use super::lin_ts::LinTs;
 use super::mix::{Mix, Mixer};
-use super::{FeaturePolicy, LinTs, Rule};
+use super::recipe::Arguments;
 use crate::cancel::Cancel;
 use crate::error::Result;
 use crate::kernel::{BATCH, Column, Inflation, Isa, Picks, Projection, Rows};
-use crate::limits;
-use crate::model::{Prior, Quantity, SharedModel};
+use crate::model::{Quantity, SharedModel};
 use crate::search::{Actions, Contest, Field, Gate, SharedSearch};
 
 /// A challenger that is provably worth less than this share of the best one is left out.
@@ -29,7 +31,7 @@ pub struct Ids {
     ridge: f64,
     /// With learnt noise, the rule that takes over while much feedback is outstanding.
     stand_in: Option<LinTs>,
-    backlog: Backlog,
+    pub(crate) backlog: Backlog,
     gate: Gate,
     rows: Vec<u32>,
     candidates: Vec<u32>,
@@ -38,35 +40,23 @@ pub struct Ids {
 
 /// How late the feedback is. Decisions alone never change the rule: only an update does.
 #[derive(Clone, Copy, Debug, Default)]
-struct Backlog {
+pub(crate) struct Backlog {
     /// Decisions that have had no feedback.
-    outstanding: u64,
-    decided_since_feedback: bool,
+    pub(crate) outstanding: u64,
+    pub(crate) decided_since_feedback: bool,
     /// The other decisions that were outstanding when feedback last followed a decision.
-    pending: u64,
+    pub(crate) pending: u64,
+}
+
+pub(super) fn build(arguments: &mut Arguments) -> Result<Parts> {
+    let (prior, noise_sd) = (arguments.prior()?, arguments.noise_sd()?);
+    let (ridge, learns) = (prior.precision(), noise_sd.is_none());
+    let rule =
+        Ids { noise_sd, ridge, stand_in: learns.then(|| LinTs::learning(ridge)), ..Ids::default() };
+    Parts::mixing(rule, arguments.discounted(prior)?)
 }
 
 impl Ids {
-    /// An untrained policy. With no `noise_sd`, it is learnt.
-    pub fn policy(
-        dim: usize,
-        noise_sd: Option<f64>,
-        ridge: f64,
-        seed: u64,
-    ) -> Result<FeaturePolicy> {
-        let noise_sd = noise_sd.map(|sd| limits::positive("noise_sd", sd)).transpose()?;
-        Ok(FeaturePolicy::mixing(
-            Self {
-                noise_sd,
-                ridge,
-                stand_in: noise_sd.is_none().then(|| LinTs::learning(ridge)),
-                ..Self::default()
-            },
-            Prior::ridge(dim, ridge)?,
-            seed,
-        ))
-    }
-
     fn inflation(&self, model: &SharedModel) -> Inflation {
         let Some(noise_sd) = self.noise_sd else {
             let ((shape, scale), [theta]) =
@@ -203,10 +193,6 @@ fn deflate(values: &mut Column, projection: &Projection, inflation: Inflation) {
 }
 
 impl Mixer for Ids {
-    fn name(&self) -> &'static str {
-        "IDS"
-    }
-
     fn duplicate(&self) -> Box<dyn Mixer> {
         Box::new(Self { gate: Gate::default(), rows: Vec::new(), candidates: Vec::new(), ..*self })
     }
@@ -309,7 +295,7 @@ impl Mixer for Ids {
     fn fed(&mut self, observations: u64) {
         let backlog = &mut self.backlog;
         if std::mem::take(&mut backlog.decided_since_feedback) {
-            backlog.pending = backlog.outstanding - 1;
+            backlog.pending = backlog.outstanding.saturating_sub(1);
         }
         backlog.outstanding = backlog.outstanding.saturating_sub(observations);
     }
@@ -319,6 +305,7 @@ impl Mixer for Ids {
 mod tests {
     use super::*;
     use crate::fixtures::{dot, normals};
+    use crate::model::Prior;
     use crate::search::Available;
 
     #[test]

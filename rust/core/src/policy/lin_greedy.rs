@@ -2,10 +2,12 @@
 
 use rand::RngExt;
 
-use super::{FeaturePolicy, Rule};
+use super::Rule;
+use super::classes::Parts;
+use super::recipe::Arguments;
 use crate::error::Result;
 use crate::limits;
-use crate::model::{Prior, Tally};
+use crate::model::Tally;
 use crate::random::Generator;
 use crate::search::Ranking;
 
@@ -15,20 +17,18 @@ pub struct LinGreedy {
     epsilon: f64,
 }
 
-impl LinGreedy {
-    /// An untrained policy.
-    pub fn policy(dim: usize, epsilon: f64, ridge: f64, seed: u64) -> Result<FeaturePolicy> {
-        let rule = Self { epsilon: limits::probability("epsilon", epsilon)? };
-        Ok(FeaturePolicy::new(rule, Prior::ridge(dim, ridge)?, seed))
-    }
+pub(super) fn build(arguments: &mut Arguments) -> Result<Parts> {
+    let prior = arguments.prior()?;
+    let epsilon = arguments.number("epsilon", limits::probability)?;
+    Parts::ranking(LinGreedy { epsilon }, arguments.discounted(prior)?)
 }
 
 impl Rule for LinGreedy {
-    fn name(&self) -> &'static str {
-        "LinGreedy"
-    }
-
     fn ranking(&self, _: &Tally, generator: &mut Generator) -> Ranking<'_> {
         if generator.random::<f64>() < self.epsilon { Ranking::Uniform } else { Ranking::Mean }
+    }
+
+    fn odds(&self, _: &Tally, _: &mut Generator) -> (f64, Ranking<'_>) {
+        (self.epsilon, Ranking::Mean)
     }
 }

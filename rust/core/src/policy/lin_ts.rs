@@ -4,40 +4,22 @@
 use rand::RngExt;
 use rand_distr::Gamma;
 
-use super::{FeaturePolicy, Rule};
+use super::Rule;
+use super::classes::Parts;
+use super::recipe::{Arguments, Kind};
 use crate::error::{Error, Result};
-use crate::kernel::Rows;
 use crate::limits;
-use crate::model::{Prior, Spread, Tally};
+use crate::model::{Spread, Tally};
 use crate::random::Generator;
 use crate::search::Ranking;
-
-/// The parameters of [`LinTs`].
-#[derive(Clone, Copy, Debug)]
-pub struct LinTsSettings<'a> {
-    /// The noise level, or `None` to learn it.
-    pub noise_sd: Option<f64>,
-    /// The prior precision, in units of the noise variance.
-    pub ridge: f64,
-    /// Multiplies each draw's distance from the estimate.
-    pub inflation: f64,
-    /// The prior mean of theta, if not 0.
-    pub prior_mean: Option<&'a [f64]>,
-    /// The prior covariance of theta, in place of `ridge`.
-    pub prior_cov: Option<Rows<'a>>,
-}
-
-impl Default for LinTsSettings<'_> {
-    fn default() -> Self {
-        Self { noise_sd: None, ridge: 1.0, inflation: 1.0, prior_mean: None, prior_cov: None }
-    }
-}
 
 /// Posterior sampling, with a given or a learnt noise level.
 #[derive(Clone, Copy, Debug)]
 pub struct LinTs {
+    /// `None` to learn it.
     noise_sd: Option<f64>,
     ridge: f64,
+    /// Multiplies each draw's distance from the estimate.
     inflation: f64,
 }
 
@@ -51,29 +33,26 @@ impl LinTs {
     pub(super) fn learning(ridge: f64) -> Self {
         Self { noise_sd: None, ridge, inflation: 1.0 }
     }
+}
 
-    /// An untrained policy.
-    pub fn policy(dim: usize, settings: LinTsSettings, seed: u64) -> Result<FeaturePolicy> {
-        let LinTsSettings { noise_sd, ridge, inflation, prior_mean, prior_cov } = settings;
-        let noise_sd = noise_sd.map(|sd| limits::positive("noise_sd", sd)).transpose()?;
-        let inflation = limits::non_negative("inflation", inflation)?;
-        let mut prior = Prior::ridge(dim, ridge)?;
-        if let Some(mean) = prior_mean {
-            prior = prior.with_mean(mean)?;
-        }
-        if let Some(covariance) = prior_cov {
-            let missing = || Error::must_be("noise_sd", "given with prior_cov", "None");
-            prior = prior.with_covariance(covariance, noise_sd.ok_or_else(missing)?)?;
-        }
-        Ok(FeaturePolicy::new(Self { noise_sd, ridge, inflation }, prior, seed))
+pub(super) fn build(arguments: &mut Arguments) -> Result<Parts> {
+    let (mut prior, noise_sd) = (arguments.prior()?, arguments.noise_sd()?);
+    let inflation = arguments.number("inflation", limits::non_negative)?;
+    if let Some(mean) = arguments.optional_array("prior_mean", Kind::Features)? {
+        prior = prior.with_mean(mean.values())?;
     }
+    if let Some(covariance) = arguments.optional_array("prior_cov", Kind::Matrix)? {
+        let missing = || Error::must_be("noise_sd", "given with prior_cov", "None");
+        prior =
+            prior.with_covariance(covariance.rows("prior_cov"), noise_sd.ok_or_else(missing)?)?;
+    }
+    Parts::ranking(
+        LinTs { noise_sd, ridge: prior.precision(), inflation },
+        arguments.discounted(prior)?,
+    )
 }
 
 impl Rule for LinTs {
-    fn name(&self) -> &'static str {
-        "LinTS"
-    }
-
     fn ranking(&self, tally: &Tally, generator: &mut Generator) -> Ranking<'_> {
         let (noise, prior) = self.noise_sd.map(|sd| (sd, 0.0)).unwrap_or_else(|| {
             let (shape, scale) = tally.noise_posterior();

@@ -1,6 +1,7 @@
 //! Information-directed sampling's trade-off (Russo and Van Roy, 2014): mix the leader with the one
 //! other action that minimises `(expected regret)² / information`.
 
+use std::any::Any;
 use std::fmt::Debug;
 
 use super::Rule;
@@ -10,10 +11,7 @@ use crate::model::SharedModel;
 use crate::search::{Actions, Contest, Field, SharedSearch};
 
 /// A rule that plays a mix of two actions, and ranks nothing.
-pub trait Mixer: Debug + Send + Sync {
-    /// The name that users know the rule by.
-    fn name(&self) -> &'static str;
-
+pub trait Mixer: Any + Debug + Send + Sync {
     /// A copy.
     fn duplicate(&self) -> Box<dyn Mixer>;
 
@@ -59,6 +57,9 @@ pub trait Mixer: Debug + Send + Sync {
     fn discards(&mut self, _action: &[f64]) -> bool {
         false
     }
+
+    /// Counts in observations that another copy has ignored.
+    fn add_discarded(&mut self, _count: u64) {}
 
     /// The observations that it has ignored.
     fn discarded(&self) -> u64 {
@@ -155,13 +156,20 @@ impl Mix {
             .unwrap_or(f64::INFINITY)
     }
 
-    /// The row to play, for a coin that is uniform from 0 to 1; and its chance, or 1 for the leader.
+    /// The alternative and then the leader, each with its chance, and with the share of the plays
+    /// under way that it is taken to have: all of them, for the leader.
+    #[inline]
+    pub(super) fn outcomes(&self) -> [(usize, f64, f64); 2] {
+        [
+            (self.alternative, self.probability, self.probability),
+            (self.leader, 1.0 - self.probability, 1.0),
+        ]
+    }
+
+    /// The row to play, for a coin that is uniform from 0 to 1, and its share of the plays under way.
     #[inline]
     pub fn play(&self, coin: f64) -> (usize, f64) {
-        if coin < self.probability {
-            (self.alternative, self.probability)
-        } else {
-            (self.leader, 1.0)
-        }
+        let (row, _, share) = self.outcomes()[usize::from(coin >= self.probability)];
+        (row, share)
     }
 }

@@ -1,12 +1,14 @@
 //! Policies: a short rule, one to a file, on top of a model.
 
-mod asymptotic_ids;
+pub(crate) mod asymptotic_ids;
 mod batch;
-mod chooser;
+mod chances;
+pub(crate) mod chooser;
+mod classes;
 mod ellipsoid_ucb;
 mod feature;
 mod glm;
-mod ids;
+pub(crate) mod ids;
 pub mod index;
 mod lin_greedy;
 mod lin_ts;
@@ -14,19 +16,14 @@ mod lin_ucb;
 mod mix;
 mod oful;
 mod per_arm;
+pub mod recipe;
 
-pub use asymptotic_ids::AsymptoticIds;
 pub use batch::Availability;
-pub use ellipsoid_ucb::EllipsoidUcb;
+pub use chances::{Decision, Logging};
+pub use classes::{Built, build};
 pub use feature::FeaturePolicy;
-pub use glm::{glm_ts, glm_ucb};
-pub use ids::Ids;
 pub use index::IndexPolicy;
-pub use lin_greedy::LinGreedy;
-pub use lin_ts::{LinTs, LinTsSettings};
-pub use lin_ucb::LinUcb;
 pub use mix::{Mix, Mixer};
-pub use oful::Oful;
 pub use per_arm::ArmPolicy;
 
 use crate::cancel::Cancel;
@@ -37,22 +34,32 @@ use crate::search::Ranking;
 
 /// How to order candidates. A rule holds parameters only: all that is learnt is in the model.
 pub trait Rule: std::fmt::Debug + Send + Sync {
-    /// The name that users know the rule by.
-    fn name(&self) -> &'static str;
-
     /// The order for one decision.
     fn ranking(&self, tally: &Tally, generator: &mut Generator) -> Ranking<'_>;
+
+    /// The chance of a uniform order, and the order otherwise.
+    fn odds(&self, tally: &Tally, generator: &mut Generator) -> (f64, Ranking<'_>) {
+        (0.0, self.ranking(tally, generator))
+    }
 }
 
-/// The spread of one draw of theta, for a rule that draws.
-fn spread(rule: &dyn Rule, tally: &Tally, generator: &mut Generator) -> Result<Spread> {
-    match rule.ranking(tally, generator) {
-        Ranking::Sampled(spread) => Ok(spread),
-        _ => Err(Error::Unsupported(format!(
-            "sample needs a Thompson sampling policy, and {} draws no theta",
-            rule.name()
-        ))),
-    }
+/// What gives the spread of each draw of theta, for a rule that draws.
+fn spreads<'a>(
+    rule: &'a dyn Rule,
+    tally: &'a Tally,
+) -> Option<impl Fn(&mut Generator) -> Spread + 'a> {
+    let spread = move |generator: &mut Generator| match rule.ranking(tally, generator) {
+        Ranking::Sampled(spread) => Some(spread),
+        _ => None,
+    };
+    spread(&mut crate::random::seeded(0))?;
+    Some(move |generator: &mut Generator| spread(generator).expect("a rule that draws always does"))
+}
+
+fn draws_nothing(class: &str) -> Error {
+    Error::Unsupported(format!(
+        "sample needs a Thompson sampling policy, and {class} draws no theta"
+    ))
 }
 
 /// Runs `job` on a copy of the generator, which advances only if the job succeeds.

@@ -1,10 +1,12 @@
 //! OFUL (Abbasi-Yadkori, Pál and Szepesvári, 2011): optimism over a self-normalised ellipsoid
 //! that holds theta in all rounds at once with probability `1 − delta`.
 
-use super::{FeaturePolicy, Rule};
+use super::Rule;
+use super::classes::Parts;
+use super::recipe::Arguments;
 use crate::error::Result;
 use crate::limits;
-use crate::model::{Prior, Tally};
+use crate::model::Tally;
 use crate::random::Generator;
 use crate::search::{Evidence, Radius, Ranking};
 
@@ -18,30 +20,18 @@ pub struct Oful {
     bias: f64,
 }
 
-impl Oful {
-    /// An untrained policy, for `|theta| ≤ theta_bound` and `noise_sd`-sub-Gaussian noise.
-    pub fn policy(
-        dim: usize,
-        (noise_sd, theta_bound): (f64, f64),
-        delta: f64,
-        ridge: f64,
-        seed: u64,
-    ) -> Result<FeaturePolicy> {
-        let prior = Prior::ridge(dim, ridge)?;
-        let rule = Self {
-            noise_sd: limits::non_negative("noise_sd", noise_sd)?,
-            confidence: -2.0 * limits::risk("delta", delta)?.ln(),
-            bias: ridge.sqrt() * limits::non_negative("theta_bound", theta_bound)?,
-        };
-        Ok(FeaturePolicy::new(rule, prior, seed))
-    }
+/// For `|theta| ≤ theta_bound` and `noise_sd`-sub-Gaussian noise.
+pub(super) fn build(arguments: &mut Arguments) -> Result<Parts> {
+    let prior = arguments.prior()?;
+    let rule = Oful {
+        noise_sd: arguments.number("noise_sd", limits::non_negative)?,
+        confidence: -2.0 * arguments.number("delta", limits::risk)?.ln(),
+        bias: prior.precision().sqrt() * arguments.number("theta_bound", limits::non_negative)?,
+    };
+    Parts::ranking(rule, prior)
 }
 
 impl Rule for Oful {
-    fn name(&self) -> &'static str {
-        "OFUL"
-    }
-
     fn ranking(&self, _: &Tally, _: &mut Generator) -> Ranking<'_> {
         Ranking::Optimistic(self)
     }
@@ -49,6 +39,6 @@ impl Rule for Oful {
 
 impl Radius for Oful {
     fn alpha(&self, evidence: &dyn Evidence) -> f64 {
-        self.noise_sd * (evidence.log_det_gain() + self.confidence).sqrt() + self.bias
+        self.noise_sd * (evidence.log_det_gain() + self.confidence).max(0.0).sqrt() + self.bias
     }
 }

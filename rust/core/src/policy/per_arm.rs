@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use super::batch::{Availability, streams, write_leaders};
-use super::{Rule, on_success, spread};
+use super::chances::{Chances, Decision, Logging};
+use super::recipe::Recipe;
+use super::{Rule, draws_nothing, on_success, spreads};
 use crate::cancel::Cancel;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::kernel::{Padded, Rows, threads};
 use crate::limits;
-use crate::model::{ArmsModel, Draw, Observations, width_nanoseconds};
+use crate::model::{ArmsModel, Draw, Lineage, Observations, merge, width_nanoseconds};
 use crate::random::{self, Generator};
 use crate::search::{ArmsSearch, Available, Leaders, Slate};
 
@@ -17,22 +19,45 @@ use crate::search::{ArmsSearch, Available, Leaders, Slate};
 /// Its state is the rule, the model and the generator. The search holds only caches.
 #[derive(Debug)]
 pub struct ArmPolicy {
+    /// The template's.
+    recipe: Arc<Recipe>,
     rule: Arc<dyn Rule>,
-    model: ArmsModel,
-    generator: Generator,
+    pub(crate) model: ArmsModel,
+    pub(crate) generator: Generator,
     search: ArmsSearch,
     slate: Slate,
 }
 
 impl Clone for ArmPolicy {
     fn clone(&self) -> Self {
-        Self::new(self.rule.clone(), self.model.clone(), self.generator.clone())
+        self.with_model(self.model.clone())
     }
 }
 
 impl ArmPolicy {
-    pub(super) fn new(rule: Arc<dyn Rule>, model: ArmsModel, generator: Generator) -> Self {
-        Self { rule, model, generator, search: ArmsSearch::default(), slate: Slate::default() }
+    pub(super) fn new(
+        (recipe, rule): (Arc<Recipe>, Arc<dyn Rule>),
+        model: ArmsModel,
+        generator: Generator,
+    ) -> Self {
+        Self {
+            recipe,
+            rule,
+            model,
+            generator,
+            search: ArmsSearch::default(),
+            slate: Slate::default(),
+        }
+    }
+
+    /// This policy on another model, with no caches.
+    fn with_model(&self, model: ArmsModel) -> Self {
+        Self::new((self.recipe.clone(), self.rule.clone()), model, self.generator.clone())
+    }
+
+    /// What its template was made from.
+    pub fn recipe(&self) -> &Recipe {
+        &self.recipe
     }
 
     /// Restarts the generator.
@@ -70,7 +95,7 @@ impl ArmPolicy {
         (context, available, k): (Rows, &Available, usize),
         cancel: &Cancel,
     ) -> Result<&mut Leaders> {
-        let Self { rule, model, generator, search, slate } = self;
+        let Self { rule, model, generator, search, slate, .. } = self;
         on_success(generator, cancel, |generator| {
             let ranking = rule.ranking(model.tally(), generator);
             slate.clear();
@@ -102,9 +127,93 @@ impl ArmPolicy {
         })
     }
 
+    /// Roughly the most that this many logged decisions take.
+    #[inline]
+    pub fn logging_nanoseconds(&self, contexts: usize, logging: Logging) -> f64 {
+        let draws = spreads(&*self.rule, self.model.tally()).map_or(0, |_| logging.samples());
+        2.0 * self.nanoseconds(contexts)
+            + 3.0 * (draws * (self.model.arms() + 4)) as f64 * contexts as f64
+    }
+
+    /// The arm to play, and the chance that it had.
+    pub fn decide(
+        &mut self,
+        (context, available): (Rows, &Available),
+        logging: Logging,
+        cancel: &Cancel,
+    ) -> Result<Decision> {
+        let mut generator = self.generator.clone();
+        let chances = self.chances((context, available), logging, (&mut generator, cancel))?;
+        let decision = chances.play((available, self.model.arms()), &mut generator);
+        cancel.confirm()?;
+        self.generator = generator;
+        Ok(decision)
+    }
+
+    /// The chance of each arm in the next [`decide`](Self::decide).
+    pub fn probabilities(
+        &mut self,
+        (context, available): (Rows, &Available),
+        logging: Logging,
+        cancel: &Cancel,
+    ) -> Result<Vec<f64>> {
+        let mut values = vec![0.0; self.model.arms()];
+        self.chances((context, available), logging, (&mut self.generator.clone(), cancel))?
+            .write(available, &mut values);
+        Ok(values)
+    }
+
+    fn chances(
+        &mut self,
+        (context, available): (Rows, &Available),
+        logging: Logging,
+        (generator, cancel): (&mut Generator, &Cancel),
+    ) -> Result<Chances> {
+        self.prepare_chances(1);
+        let state = (&*self.rule, &self.search, &self.model);
+        chances((&mut self.slate, state), ((&context, 0), available), logging, (generator, cancel))
+    }
+
+    fn prepare_chances(&mut self, contexts: usize) {
+        if spreads(&*self.rule, self.model.tally()).is_none() {
+            let (_, ranking) = self.rule.odds(self.model.tally(), &mut self.generator.clone());
+            self.search.prepare(&self.model, ranking, contexts);
+        }
+    }
+
+    /// The chance of each arm at each context, a row to a context.
+    pub fn probabilities_batch(
+        &mut self,
+        (contexts, available): (&Rows, &Availability),
+        logging: Logging,
+        cancel: &Cancel,
+    ) -> Result<Vec<f64>> {
+        let arms = self.model.arms();
+        contexts.check_dim(self.model.dim())?;
+        available.check(contexts.len(), arms, 1)?;
+        let mut values = limits::zeros("the result", &[contexts.len(), arms])?;
+        self.prepare_chances(contexts.len());
+        let (stream, each) =
+            (streams(&mut self.generator.clone()), self.logging_nanoseconds(1, logging));
+        let (size, state) = (threads::part_size(each, 1), (&*self.rule, &self.search, &self.model));
+        let (parts, total) =
+            (values.chunks_mut(size * arms).enumerate(), each * contexts.len() as f64);
+        threads::split(parts, total, cancel, |slate: &mut Slate, (part, out)| {
+            (part * size..).zip(out.chunks_mut(arms)).try_for_each(|(row, out)| {
+                available.with((row, arms), |available| {
+                    let offer = ((contexts, row), available);
+                    chances((slate, state), offer, logging, (&mut stream(row), cancel))?
+                        .write(available, out);
+                    Ok(())
+                })
+            })
+        })?;
+        Ok(values)
+    }
+
     /// What one decision would rank each arm by.
     pub fn scores(&mut self, context: Rows, cancel: &Cancel) -> Result<Vec<f64>> {
-        let Self { rule, model, generator, search, slate } = self;
+        let Self { rule, model, generator, search, slate, .. } = self;
         let mut scores = vec![0.0; model.arms()];
         on_success(generator, cancel, |generator| {
             let ranking = rule.ranking(model.tally(), generator);
@@ -140,7 +249,7 @@ impl ArmPolicy {
         let mut values = limits::zeros("the result", &[contexts.len(), width])?;
         let (nanoseconds, size) =
             (self.nanoseconds(contexts.len()) / 2.0, Slate::capacity(&self.model));
-        let Self { rule, model, generator, search, slate } = self;
+        let Self { rule, model, generator, search, slate, .. } = self;
         search.prepare(model, rule.ranking(model.tally(), &mut generator.clone()), contexts.len());
         on_success(generator, cancel, |generator| {
             let (stream, parts) = (streams(generator), values.chunks_mut(size * width).enumerate());
@@ -166,13 +275,14 @@ impl ArmPolicy {
     /// `n` draws of every arm's theta, with shape `(n, arms, coefficients)`.
     pub fn sample(&mut self, n: usize, cancel: &Cancel) -> Result<Vec<f64>> {
         let (rule, model, dim) = (&*self.rule, &self.model, self.model.coefficients());
-        spread(rule, model.tally(), &mut self.generator.clone())?;
+        let spread =
+            spreads(rule, model.tally()).ok_or_else(|| draws_nothing(self.recipe.class))?;
         let mut draws = limits::zeros("the result", &[n, model.arms(), dim])?;
         on_success(&mut self.generator, cancel, |generator| {
             let (mut draw, mut theta) = (Draw::default(), Padded::zeros(dim));
             for out in draws.chunks_mut(model.arms() * dim) {
                 cancel.check()?;
-                let spread = spread(rule, model.tally(), generator)?;
+                let spread = spread(generator).inflated(model.inflation());
                 for (arm, out) in out.chunks_mut(dim).enumerate() {
                     model.write_theta(arm, &mut theta);
                     out.copy_from_slice(draw.around(
@@ -203,4 +313,66 @@ impl ArmPolicy {
     ) -> Result<()> {
         self.model.update_batch(arms, data, cancel)
     }
+
+    /// Adds an arm at the end: untrained, or with a copy of what the arm `like` has learnt.
+    pub fn add_arm(&mut self, like: Option<usize>) -> Result<()> {
+        self.model.add_arm(like)
+    }
+
+    /// Removes an arm, and moves the later ones up.
+    pub fn remove_arm(&mut self, arm: usize) -> Result<()> {
+        self.model.remove_arm(arm)
+    }
+
+    /// Adds `count` features at the end of the context.
+    pub fn add_features(&mut self, count: usize) -> Result<()> {
+        self.model.add_features(count)?;
+        (self.search, self.slate) = Default::default();
+        Ok(())
+    }
+
+    /// Adds what `other` has learnt since `base`. See [`ArmsModel::merged`].
+    pub fn merge(
+        &mut self,
+        (other, base): (&Self, Option<&Self>),
+        arms: (&[Lineage], &(dyn Fn(usize) -> String + Sync)),
+        cancel: &Cancel,
+    ) -> Result<()> {
+        for (name, policy) in [("other", other)].into_iter().chain(base.map(|base| ("base", base)))
+        {
+            self.recipe.check_same(name, &policy.recipe)?;
+            merge::check_dim(name, policy.model.dim(), self.model.dim())?;
+            if policy.model.has_intercept() != self.model.has_intercept() {
+                return Err(Error::Invalid(format!(
+                    "the intercept of {name} must be this policy's"
+                )));
+            }
+        }
+        let models = (&other.model, base.map(|base| &base.model));
+        *self = self.with_model(self.model.merged(models, arms, cancel)?);
+        Ok(())
+    }
+}
+
+/// The chances of a decision at one of some contexts, for a search that has been prepared.
+fn chances(
+    (slate, (rule, search, model)): (&mut Slate, (&dyn Rule, &ArmsSearch, &ArmsModel)),
+    (context, available): ((&Rows, usize), &Available),
+    logging: Logging,
+    (generator, cancel): (&mut Generator, &Cancel),
+) -> Result<Chances> {
+    let mut chances = Chances::new(logging);
+    if let Some(spreads) = spreads(rule, model.tally()) {
+        chances.add_poll((1.0, model.arms()), |samples, vote| {
+            slate.poll((model, context, available), (samples, spreads), (generator, cancel), vote)
+        })?;
+        return Ok(chances);
+    }
+    let (uniform, ranking) = rule.odds(model.tally(), generator);
+    slate.clear();
+    slate.push(model, context, (ranking, generator))?;
+    slate.screen(search, model);
+    chances.add_uniform(uniform);
+    chances.add(slate.top((search, model), 0, (available, 1))?.best(), 1.0 - uniform);
+    Ok(chances)
 }

@@ -8,9 +8,10 @@ use rand::Rng;
 use super::Ranking;
 use super::available::{Available, uniform_scores};
 use super::leaders::Leaders;
+use crate::cancel::Cancel;
 use crate::error::Result;
 use crate::kernel::{self, Isa, Padded, Panel, PanelQuery, Rows};
-use crate::model::ArmsModel;
+use crate::model::{ArmsModel, Spread};
 use crate::random::{self, Generator};
 
 /// From this many scores on, the float32 copy saves more than it costs to keep up.
@@ -35,13 +36,17 @@ impl ArmsSearch {
         if let Ranking::Optimistic(radius) = ranking {
             let (alphas, seen) = &mut self.alphas;
             alphas.resize(model.arms(), 0.0);
-            model.each_changed(seen, |arm, ridge| alphas[arm] = radius.alpha(ridge));
+            if model.prior().discount() < 1.0 {
+                *seen = 0;
+            }
+            let scale = model.inflation().sqrt();
+            model.each_changed(seen, |arm, ridge| alphas[arm] = scale * radius.alpha(ridge));
         }
         self.screening = model.arms() >= 4 && model.arms() * contexts >= WORTH_SCREENING;
         if self.screening {
             let ((panel, seen), with_roots) = (&mut self.panel, &mut self.with_roots);
             let needs_roots = !matches!(ranking, Ranking::Mean | Ranking::Uniform);
-            if *seen == 0 || (needs_roots && !*with_roots) {
+            if *seen == 0 || (needs_roots && !*with_roots) || panel.capacity() < model.arms() {
                 (*seen, *with_roots) = (0, needs_roots);
                 *panel = Panel::new(model.arms(), model.coefficients());
             }
@@ -98,6 +103,11 @@ impl Entry {
         }
     }
 
+    #[inline]
+    fn over_squared_norm(&self, steep: f64) -> f64 {
+        if steep > 0.0 && self.norm > 1e-150 { steep / (self.norm * self.norm) } else { 0.0 }
+    }
+
     /// The exact score of any arm, less the model's baseline.
     #[inline]
     fn scorer<'a>(
@@ -106,8 +116,7 @@ impl Entry {
         model: &'a ArmsModel,
     ) -> impl FnMut(usize) -> f64 {
         let (lifts, even, steep) = self.bonus(search);
-        let steep =
-            if steep > 0.0 && self.norm > 1e-150 { steep / (self.norm * self.norm) } else { 0.0 };
+        let steep = self.over_squared_norm(steep);
         let mut untrained = None;
         move |arm| {
             let Some(lift) = lifts.get(arm) else { return model.mean(arm, &self.x) };
@@ -115,9 +124,14 @@ impl Entry {
                 0 => *untrained.get_or_insert_with(|| model.moments(arm, &self.x)),
                 _ => model.moments(arm, &self.x),
             };
-            mean + lift * (variance * (even + steep * variance)).sqrt()
+            mean + lift * deviation(variance, even, steep)
         }
     }
+}
+
+#[inline]
+fn deviation(variance: f64, even: f64, steep: f64) -> f64 {
+    (variance * (even + steep * variance)).sqrt()
 }
 
 impl Slate {
@@ -149,6 +163,7 @@ impl Slate {
         entry.norm = entry.x.norm();
         entry.order = match ranking {
             Ranking::Sampled(spread) if spread.noise + spread.prior > 0.0 => {
+                let spread = spread.inflated(model.inflation());
                 let scale = spread.noise.max(spread.prior);
                 entry.draws.resize(model.arms(), 0.0);
                 entry.draws.iter_mut().for_each(|draw| *draw = scale * random::normal(generator));
@@ -208,7 +223,7 @@ impl Slate {
         };
         if !search.screening {
             (0..model.arms()).for_each(|arm| offer(leaders, arm));
-            return Ok(leaders);
+            return leaders.found();
         }
 
         // The arm with the highest bound goes first, and usually rules out all the others.
@@ -227,7 +242,44 @@ impl Slate {
                 }
             }
         }
-        Ok(leaders)
+        leaders.found()
+    }
+
+    /// Shows `vote` the best available arm under each of `samples` draws, at one of `contexts`.
+    pub fn poll(
+        &mut self,
+        (model, context, available): (&ArmsModel, (&Rows, usize), &Available),
+        (samples, spread): (usize, impl Fn(&mut Generator) -> Spread),
+        (generator, cancel): (&mut Generator, &Cancel),
+        mut vote: impl FnMut(usize),
+    ) -> Result<()> {
+        self.clear();
+        self.push(model, context, (Ranking::Mean, generator))?;
+        available.check(model.arms(), 1)?;
+        let (entry, offered) =
+            (&self.entries[0], (0..model.arms()).filter(|&arm| available.contains(arm)));
+        let mut arms: Vec<_> = offered.map(|arm| (arm, model.moments(arm, &entry.x))).collect();
+        arms.sort_by(|(_, (a, _)), (_, (b, _))| (b + 0.0).total_cmp(&(a + 0.0)));
+        let widest = arms.iter().map(|(_, (_, variance))| *variance).fold(0.0, f64::max);
+        for sample in 0..samples {
+            if sample % 64 == 63 {
+                cancel.check()?;
+            }
+            let Spread { noise, prior } = spread(generator).inflated(model.inflation());
+            let (even, steep) = (noise * noise, entry.over_squared_norm(prior * prior));
+            // A normal draw exceeds 9 once in 1e19 times, so arms that far behind need none.
+            let (reach, mut best) =
+                (9.0 * deviation(widest, even, steep), (f64::NEG_INFINITY, arms[0].0));
+            for &(arm, (mean, variance)) in &arms {
+                if mean + reach < best.0 {
+                    break;
+                }
+                let score = mean + random::normal(generator) * deviation(variance, even, steep);
+                best = if score > best.0 { (score, arm) } else { best };
+            }
+            vote(best.1);
+        }
+        Ok(())
     }
 
     /// Writes what each arm is ranked by at the context in this position.

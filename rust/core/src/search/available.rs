@@ -39,13 +39,13 @@ impl<'a> Available<'a> {
         Ok(Self::Listed(rows))
     }
 
-    /// The listed candidates, out of `len`.
-    pub fn listed(rows: &[i64], len: usize) -> Result<Self> {
+    /// The listed candidates, out of `len`. Errors call the list `name`.
+    pub fn listed(name: impl std::fmt::Display, rows: &[i64], len: usize) -> Result<Self> {
         if let Some(at) = rows.iter().position(|&row| !(0..len as i64).contains(&row)) {
             let range = format_args!("a row from 0 to {}", len as i64 - 1);
-            return Err(Error::must_be(format_args!("available[{at}]"), range, rows[at]));
+            return Err(Error::must_be(format_args!("{name}[{at}]"), range, rows[at]));
         }
-        let twice = |row| Err(Error::must_be("available", "distinct", format_args!("{row} twice")));
+        let twice = |row| Err(Error::must_be(&name, "distinct", format_args!("{row} twice")));
         if rows.len() * 32 > len {
             let mut mask = vec![0; len];
             let repeated =
@@ -104,7 +104,8 @@ impl<'a> Available<'a> {
         }
     }
 
-    fn random(&self, len: usize, generator: &mut Generator) -> usize {
+    /// A uniformly random one of them.
+    pub fn random(&self, len: usize, generator: &mut Generator) -> usize {
         if let Self::Listed(rows) = self {
             return rows[generator.random_range(0..rows.len())] as usize;
         }

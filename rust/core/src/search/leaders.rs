@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use crate::error::{Error, Result};
+
 /// Collects the `k` highest scores. Exact ties go to the lowest index, in any order of arrival.
 #[derive(Clone, Debug, Default)]
 pub struct Leaders {
@@ -74,6 +76,15 @@ impl Leaders {
     /// Takes in what another thread collected.
     pub fn absorb(&mut self, other: &mut Self) {
         other.sorted().iter().for_each(|&(score, index)| self.offer(score, index as usize));
+    }
+
+    /// These leaders, unless no candidate had a score: only a forged saved model can bring that about.
+    #[inline]
+    pub fn found(&mut self) -> Result<&mut Self> {
+        if self.bar.1 == u32::MAX && self.entries.len() < self.k {
+            return Err(Error::Invalid("the model gives no score that is a number".into()));
+        }
+        Ok(self)
     }
 
     /// The best candidate, of which there must be one.

@@ -9,6 +9,7 @@ mod catalogue;
 mod contest;
 mod gate;
 mod leaders;
+mod poll;
 mod reach;
 mod scan;
 mod shared;
@@ -19,6 +20,7 @@ pub use catalogue::Catalogue;
 pub use contest::{Contest, Field};
 pub use gate::Gate;
 pub use leaders::Leaders;
+pub use poll::poll;
 pub use shared::{Actions, SharedSearch};
 
 use crate::model::Spread;
@@ -39,6 +41,8 @@ pub enum Ranking<'a> {
 
 /// What an optimistic rule may know about the regression whose widths it multiplies.
 pub trait Evidence {
+    /// The number of features.
+    fn dim(&self) -> usize;
     /// The rows seen.
     fn count(&self) -> u64;
     /// `ln det V − ln det V₀`.
@@ -46,6 +50,10 @@ pub trait Evidence {
 }
 
 impl<const N: usize> Evidence for crate::model::Ridge<N> {
+    fn dim(&self) -> usize {
+        self.dim()
+    }
+
     fn count(&self) -> u64 {
         self.count()
     }

@@ -3,7 +3,7 @@
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, Par};
 
-use crate::model::SharedModel;
+use crate::model::{Mark, SharedModel};
 
 /// Squarings of `V⁻¹`. The bound is within `d^(1/32)` of the best possible.
 const SQUARINGS: i32 = 3;
@@ -12,13 +12,14 @@ const MOST_DIM: usize = 512;
 
 /// An upper bound on the square root of the largest eigenvalue of `V⁻¹`.
 ///
-/// Widths only shrink within an epoch, so an old bound stays true. It is measured again once the
+/// Within an epoch no width grows by more than the drift, so an old bound stays true with that. It is measured again once the
 /// widths that it failed to rule out have cost several times what measuring does.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Reach {
+    /// Over the model's drift.
     bound: f64,
-    /// The model's epoch and count when the bound was measured.
-    measured: Option<(u64, u64)>,
+    /// The model's epoch and mark when the bound was measured.
+    measured: Option<(u64, Mark)>,
     spent: usize,
     powers: Vec<Mat<f64>>,
 }
@@ -31,17 +32,17 @@ impl Reach {
 
     /// The bound, for a scan of `rows` rows; infinite while it is not worth measuring.
     pub(super) fn bound(&mut self, model: &SharedModel, rows: usize) -> f64 {
-        let (dim, count) = (model.dim(), model.ridge().count());
+        let dim = model.dim();
         let worth = match self.measured.filter(|&(epoch, _)| epoch == model.epoch()) {
-            Some((_, then)) => count > then + then / 16 && self.spent > 200 * dim,
+            Some((_, then)) => model.has_outgrown(then) && self.spent > 200 * dim,
             None if self.spent + rows > 50 * dim => true,
             None => return f64::INFINITY,
         };
         if worth {
-            self.bound = (1.0 + 1e-9) * self.measure(model).sqrt();
-            (self.measured, self.spent) = (Some((model.epoch(), count)), 0);
+            self.bound = (1.0 + 1e-9) * self.measure(model).sqrt() / model.drift();
+            (self.measured, self.spent) = (Some((model.epoch(), model.mark())), 0);
         }
-        self.bound
+        self.bound * model.drift()
     }
 
     /// The largest eigenvalue is at most `|Pⁿ|^(1/n)` in the Frobenius norm, for `P = V⁻¹`.

@@ -87,7 +87,9 @@ impl SharedSearch {
             let (isa, memory) = (Isa::active(), self.memories.recollection());
             return Ok(match score {
                 Score::Linear(theta) => turned.best_linear(isa, theta, memory),
-                Score::Optimistic(query) => turned.best_optimistic(isa, query, memory),
+                Score::Optimistic(query) => {
+                    turned.best_optimistic(isa, query, (memory, model.drift()))
+                }
             });
         }
         Ok(self.top(model, (actions, available, 1), (ranking, generator), cancel)?.best())
@@ -138,7 +140,7 @@ impl SharedSearch {
         } else if !plain.run_outside_span(model, &job, cancel)? {
             plain.run(model, job, Picks::range(0..rows.len()), cancel)?;
         }
-        Ok(&mut plain.scan.leaders)
+        plain.scan.leaders.found()
     }
 
     /// About how long a decision will take, if recent ones on these actions are a guide.

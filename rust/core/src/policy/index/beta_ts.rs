@@ -5,9 +5,13 @@ use std::fmt::Display;
 
 use rand_distr::{Distribution, Gamma};
 
-use super::{IndexPolicy, IndexRule, check_unit};
+use super::{IndexRule, Sums, check_unit};
+use crate::cancel::Cancel;
 use crate::error::Result;
 use crate::model::Pulls;
+use crate::policy::chances::Chances;
+use crate::policy::classes::Parts;
+use crate::policy::recipe::Arguments;
 use crate::random::Generator;
 use crate::search::{Available, Leaders};
 
@@ -19,17 +23,17 @@ pub struct BetaTs {
     gammas: Vec<[Gamma<f64>; 2]>,
 }
 
-fn gammas(count: f64, successes: f64) -> [Gamma<f64>; 2] {
+fn gammas(pulls: &Pulls, action: usize) -> [Gamma<f64>; 2] {
+    let count = pulls.counts()[action];
+    let successes = count * pulls.mean(action);
     [successes, (count - successes).max(0.0)]
         .map(|seen| Gamma::new(1.0 + seen, 1.0).expect("it is at least 1"))
 }
 
-impl BetaTs {
-    /// An untrained policy.
-    pub fn policy(actions: usize, seed: u64) -> Result<IndexPolicy> {
-        let pulls = Pulls::new(actions)?;
-        Ok(IndexPolicy::new(Self { pulls, gammas: vec![gammas(0.0, 0.0); actions] }, actions, seed))
-    }
+pub(in crate::policy) fn build(arguments: &mut Arguments) -> Result<Parts> {
+    let actions = arguments.count("n_actions")?;
+    let pulls = Pulls::new(actions)?;
+    Parts::index(BetaTs { gammas: vec![gammas(&pulls, 0); actions], pulls }, actions)
 }
 
 impl IndexRule for BetaTs {
@@ -56,14 +60,45 @@ impl IndexRule for BetaTs {
         Ok(())
     }
 
+    fn chances(
+        &mut self,
+        available: &Available,
+        (generator, leaders, cancel): (&mut Generator, &mut Leaders, &Cancel),
+        out: &mut Chances,
+    ) -> Result<()> {
+        out.add_poll((1.0, self.gammas.len()), |samples, vote| {
+            for sample in 0..samples {
+                if sample % 16 == 15 {
+                    cancel.check()?;
+                }
+                leaders.reset(1);
+                self.rank(available, generator, leaders)?;
+                vote(leaders.best());
+            }
+            Ok(())
+        })
+    }
+
     fn check(&self, place: &dyn Display, reward: f64) -> Result<()> {
         check_unit(place, reward)
     }
 
+    fn sums(&self) -> Sums {
+        Sums::of(&self.pulls)
+    }
+
+    fn restore(&mut self, sums: Sums) -> Result<()> {
+        self.pulls = sums.into_pulls()?.of_clicks();
+        self.gammas
+            .iter_mut()
+            .enumerate()
+            .for_each(|(action, out)| *out = gammas(&self.pulls, action));
+        Ok(())
+    }
+
     fn learn(&mut self, action: usize, reward: f64) -> Result<()> {
         self.pulls.record(action, reward);
-        let count = self.pulls.counts()[action];
-        self.gammas[action] = gammas(count, count * self.pulls.mean(action));
+        self.gammas[action] = gammas(&self.pulls, action);
         Ok(())
     }
 }

@@ -5,11 +5,15 @@ use std::sync::Arc;
 
 use rand::RngExt;
 
-use super::{IndexPolicy, IndexRule, check_unit};
+use super::{IndexRule, Sums, check_unit};
+use crate::cancel::Cancel;
 use crate::error::{Error, Result};
 use crate::kernel::{self, Isa, MASS_BLOCK, Padded, Rows};
 use crate::limits;
 use crate::model::{Costs, Table};
+use crate::policy::chances::{Chances, locate};
+use crate::policy::classes::Parts;
+use crate::policy::recipe::{Arguments, Kind};
 use crate::random::Generator;
 use crate::search::{Available, Leaders};
 
@@ -31,44 +35,47 @@ enum Likelihood {
     Bernoulli(Arc<[[Padded; 2]]>),
 }
 
-impl FiniteTs {
-    /// An untrained policy. `family` is "gaussian" or "bernoulli"; `prior` is uniform if absent.
-    pub fn policy(
-        given: &Rows,
-        noise_sd: f64,
-        (prior, family): (Option<&[f64]>, &str),
-        seed: u64,
-    ) -> Result<IndexPolicy> {
-        let table = Arc::new(Table::new(given)?);
-        let mut likelihood = Likelihood::Gaussian(table.half_precision(noise_sd)?);
-        if is_bernoulli(given, family)? {
-            let map = |column: &Padded, cost: fn(f64) -> f64| {
-                Padded::from_slice(&column.iter().map(|&p| cost(p)).collect::<Vec<_>>())
-            };
-            let costs = |column| [map(column, |p| -(-p).ln_1p()), map(column, |p| -p.ln())];
-            likelihood = Likelihood::Bernoulli(table.columns().iter().map(costs).collect());
-        }
-        let mut costs = Padded::zeros(table.functions());
-        if let Some(prior) = prior {
-            limits::distribution("prior", prior, table.functions())?;
-            costs
-                .iter_mut()
-                .enumerate()
-                .for_each(|(function, cost)| *cost = -prior[table.given_row(function)].ln());
-        }
-        Ok(IndexPolicy::new(
-            Self { table, likelihood, costs: Costs::new(costs), masses: Vec::new() },
-            given.dim(),
-            seed,
-        ))
+/// `family` is "gaussian" or "bernoulli", and `prior` is uniform if absent.
+pub(in crate::policy) fn build(arguments: &mut Arguments) -> Result<Parts> {
+    let given = arguments.array("table", Kind::Table)?;
+    let (given, family) = (&given.rows("table"), &arguments.text("family")?);
+    let (table, noise_sd) =
+        (Arc::new(Table::new(given)?), arguments.number("noise_sd", limits::non_negative)?);
+    let mut likelihood = Likelihood::Gaussian(table.half_precision(noise_sd)?);
+    if is_bernoulli(given, family)? {
+        let map = |column: &Padded, cost: fn(f64) -> f64| {
+            Padded::from_slice(&column.iter().map(|&p| cost(p)).collect::<Vec<_>>())
+        };
+        let costs = |column| [map(column, |p| -(-p).ln_1p()), map(column, |p| -p.ln())];
+        likelihood = Likelihood::Bernoulli(table.columns().iter().map(costs).collect());
     }
+    let mut costs = vec![0.0; table.functions()];
+    if let Some(prior) = arguments.optional_array("prior", Kind::Column)? {
+        limits::distribution("prior", prior.values(), table.functions())?;
+        costs = prior.values().iter().map(|chance| -chance.ln()).collect();
+    }
+    Parts::index(
+        FiniteTs { costs: table.costs(&costs)?, table, likelihood, masses: Vec::new() },
+        given.dim(),
+    )
+}
 
+impl FiniteTs {
     fn mass(&self, function: usize) -> f64 {
         (self.costs.least() - self.costs.values()[function]).exp()
     }
 
     fn total_mass(&self) -> f64 {
         (0..self.table.functions()).map(|function| self.mass(function)).sum()
+    }
+
+    /// Offers a function's best available action.
+    #[inline]
+    fn offer(&self, function: usize, available: &Available, leaders: &mut Leaders) {
+        match self.table.best(function) {
+            (action, value) if available.contains(action) => leaders.offer(value, action),
+            _ => super::offer_row(self.table.row(function), available, leaders),
+        }
     }
 
     /// The chance of each row of the caller's table.
@@ -93,19 +100,6 @@ pub fn is_bernoulli(table: &Rows, family: &str) -> Result<bool> {
         }
     }
     Ok(family == "bernoulli")
-}
-
-/// The position at which these masses add up past `left`, which is then what remains within it.
-fn locate(masses: impl Iterator<Item = f64>, left: &mut f64) -> usize {
-    let mut last = 0;
-    for (position, mass) in masses.enumerate().filter(|(_, mass)| *mass > 0.0) {
-        last = position;
-        if *left < mass {
-            break;
-        }
-        *left -= mass;
-    }
-    last
 }
 
 impl IndexRule for FiniteTs {
@@ -137,10 +131,26 @@ impl IndexRule for FiniteTs {
         let start = MASS_BLOCK * locate(self.masses.iter().copied(), &mut left);
         let block = costs[start..].iter().take(MASS_BLOCK);
         let function = start + locate(block.map(|&cost| kernel::mass(least, cost)), &mut left);
-        match self.table.best(function) {
-            (action, value) if available.contains(action) => leaders.offer(value, action),
-            _ => super::offer_row(self.table.row(function), available, leaders),
+        self.offer(function, available, leaders);
+        Ok(())
+    }
+
+    fn chances(
+        &mut self,
+        available: &Available,
+        (_, leaders, cancel): (&mut Generator, &mut Leaders, &Cancel),
+        out: &mut Chances,
+    ) -> Result<()> {
+        let (mut masses, total) = (vec![0.0; self.table.columns().len()], self.total_mass());
+        for (index, function) in self.costs.within(self.costs.least() + 700.0).enumerate() {
+            if index % 256 == 255 {
+                cancel.check()?;
+            }
+            leaders.reset(1);
+            self.offer(function, available, leaders);
+            masses[leaders.best()] += self.mass(function);
         }
+        masses.iter().enumerate().for_each(|(action, mass)| out.add(action, mass / total));
         Ok(())
     }
 
@@ -150,6 +160,18 @@ impl IndexRule for FiniteTs {
         } else {
             Ok(())
         }
+    }
+
+    fn sums(&self) -> Sums {
+        Sums {
+            pulls: None,
+            costs: self.table.in_given_order(|function| self.costs.values()[function]),
+        }
+    }
+
+    fn restore(&mut self, sums: Sums) -> Result<()> {
+        self.costs = self.table.costs(&sums.costs)?;
+        Ok(())
     }
 
     fn learn(&mut self, action: usize, reward: f64) -> Result<()> {

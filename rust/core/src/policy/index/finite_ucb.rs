@@ -3,11 +3,13 @@
 
 use std::sync::Arc;
 
-use super::{IndexPolicy, IndexRule};
+use super::{IndexRule, Sums};
 use crate::error::{Error, Result};
-use crate::kernel::{Padded, Rows};
+use crate::kernel::Padded;
 use crate::limits;
 use crate::model::{Costs, Pulls, Table};
+use crate::policy::classes::Parts;
+use crate::policy::recipe::{Arguments, Kind};
 use crate::random::Generator;
 use crate::search::{Available, Leaders};
 
@@ -32,37 +34,39 @@ struct Ball {
     pulls: Pulls,
 }
 
-impl FiniteUcb {
-    /// An untrained policy. `confidence_set` is "likelihood" or "least_squares".
-    pub fn policy(
-        table: &Rows,
-        (noise_sd, delta): (f64, f64),
-        confidence_set: &str,
-        seed: u64,
-    ) -> Result<IndexPolicy> {
-        let (actions, table) = (table.dim(), Arc::new(Table::new(table)?));
-        let losses = Costs::new(Padded::zeros(table.functions()));
-        let ball = match confidence_set {
-            "likelihood" => None,
-            "least_squares" => {
-                Some(Ball { centre: 0, distances: losses.clone(), pulls: Pulls::new(actions)? })
-            }
-            other => {
-                return Err(Error::must_be(
-                    "confidence_set",
-                    "\"likelihood\" or \"least_squares\"",
-                    format_args!("{other:?}"),
-                ));
-            }
-        };
-        let threshold = (table.functions() as f64).ln() - limits::risk("delta", delta)?.ln();
-        Ok(IndexPolicy::new(
-            Self { scale: table.half_precision(noise_sd)?, table, threshold, losses, ball },
-            actions,
-            seed,
-        ))
-    }
+/// `confidence_set` is "likelihood" or "least_squares".
+pub(in crate::policy) fn build(arguments: &mut Arguments) -> Result<Parts> {
+    let table = Arc::new(Table::new(&arguments.array("table", Kind::Table)?.rows("table"))?);
+    let (actions, losses) = (table.columns().len(), Costs::new(Padded::zeros(table.functions())));
+    let ball = match arguments.text("confidence_set")?.as_str() {
+        "likelihood" => None,
+        "least_squares" => {
+            Some(Ball { centre: 0, distances: losses.clone(), pulls: Pulls::new(actions)? })
+        }
+        other => {
+            let options = "\"likelihood\" or \"least_squares\"";
+            return Err(Error::must_be("confidence_set", options, format_args!("{other:?}")));
+        }
+    };
+    let threshold = (table.functions() as f64).ln() - arguments.number("delta", limits::risk)?.ln();
+    let scale = table.half_precision(arguments.number("noise_sd", limits::non_negative)?)?;
+    Parts::index(FiniteUcb { scale, table, threshold, losses, ball }, actions)
+}
 
+impl Ball {
+    /// The distances from `centre`, worked out anew in O(M·K).
+    fn around(centre: usize, pulls: Pulls, (table, scale): (&Table, f64)) -> Self {
+        let mut distances = Costs::new(Padded::zeros(table.functions()));
+        for (column, &count) in
+            table.columns().iter().zip(pulls.counts()).filter(|(_, count)| **count > 0.0)
+        {
+            distances.add(column, Some(column[centre]), count * scale);
+        }
+        Self { centre, distances, pulls }
+    }
+}
+
+impl FiniteUcb {
     /// The costs that decide what is plausible, and the most that they may be.
     #[inline]
     fn test(&self) -> (&Costs, f64) {
@@ -126,6 +130,20 @@ impl IndexRule for FiniteUcb {
         Ok(())
     }
 
+    fn sums(&self) -> Sums {
+        let costs = self.table.in_given_order(|function| self.losses.values()[function]);
+        Sums { pulls: self.ball.as_ref().map(|ball| ball.pulls.clone()), costs }
+    }
+
+    fn restore(&mut self, sums: Sums) -> Result<()> {
+        self.losses = self.table.costs(&sums.costs)?;
+        if self.ball.is_some() {
+            self.ball =
+                Some(Ball::around(self.best_fit(), sums.into_pulls()?, (&self.table, self.scale)));
+        }
+        Ok(())
+    }
+
     fn learn(&mut self, action: usize, reward: f64) -> Result<()> {
         let columns = self.table.columns();
         self.losses.add(&columns[action], Some(reward), self.scale);
@@ -135,13 +153,7 @@ impl IndexRule for FiniteUcb {
             if centre == ball.centre {
                 ball.distances.add(&columns[action], Some(columns[action][centre]), self.scale);
             } else {
-                (ball.centre, ball.distances) =
-                    (centre, Costs::new(Padded::zeros(self.table.functions())));
-                for (column, &count) in
-                    columns.iter().zip(ball.pulls.counts()).filter(|(_, count)| **count > 0.0)
-                {
-                    ball.distances.add(column, Some(column[centre]), count * self.scale);
-                }
+                *ball = Ball::around(centre, ball.pulls.clone(), (&self.table, self.scale));
             }
         }
         Ok(())

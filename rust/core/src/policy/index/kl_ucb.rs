@@ -3,9 +3,11 @@
 
 use std::fmt::Display;
 
-use super::{IndexPolicy, IndexRule, check_unit};
+use super::{IndexRule, Sums, check_unit};
 use crate::error::Result;
 use crate::model::Pulls;
+use crate::policy::classes::Parts;
+use crate::policy::recipe::Arguments;
 use crate::random::Generator;
 use crate::search::{Available, Leaders};
 
@@ -17,12 +19,14 @@ pub struct KlUcb {
     negentropies: Vec<f64>,
 }
 
-impl KlUcb {
-    /// An untrained policy.
-    pub fn policy(actions: usize, seed: u64) -> Result<IndexPolicy> {
-        let pulls = Pulls::new(actions)?;
-        Ok(IndexPolicy::new(Self { pulls, negentropies: vec![0.0; actions] }, actions, seed))
-    }
+pub(in crate::policy) fn build(arguments: &mut Arguments) -> Result<Parts> {
+    let actions = arguments.count("n_actions")?;
+    Parts::index(KlUcb { pulls: Pulls::new(actions)?, negentropies: vec![0.0; actions] }, actions)
+}
+
+fn negentropy(p: f64) -> f64 {
+    let term = |x: f64| if x > 0.0 { x * x.ln() } else { 0.0 };
+    term(p) + term(1.0 - p)
 }
 
 /// The `q ≥ p` at which `kl(p, q) = budget`.
@@ -93,10 +97,19 @@ impl IndexRule for KlUcb {
         check_unit(place, reward)
     }
 
+    fn sums(&self) -> Sums {
+        Sums::of(&self.pulls)
+    }
+
+    fn restore(&mut self, sums: Sums) -> Result<()> {
+        self.pulls = sums.into_pulls()?.of_clicks();
+        self.negentropies = self.pulls.means().into_iter().map(negentropy).collect();
+        Ok(())
+    }
+
     fn learn(&mut self, action: usize, reward: f64) -> Result<()> {
         self.pulls.record(action, reward);
-        let (p, term) = (self.pulls.mean(action), |x: f64| if x > 0.0 { x * x.ln() } else { 0.0 });
-        self.negentropies[action] = term(p) + term(1.0 - p);
+        self.negentropies[action] = negentropy(self.pulls.mean(action));
         Ok(())
     }
 }

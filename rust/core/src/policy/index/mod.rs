@@ -1,28 +1,48 @@
 //! Policies over fixed, numbered actions.
 
-mod beta_ts;
-mod finite_ts;
-mod finite_ucb;
-mod kl_ucb;
-mod three_phase;
-mod ucb;
+pub(super) mod beta_ts;
+pub(super) mod finite_ts;
+pub(super) mod finite_ucb;
+pub(super) mod kl_ucb;
+pub(crate) mod three_phase;
+pub(super) mod ucb;
 
-pub use beta_ts::BetaTs;
 pub use finite_ts::{FiniteTs, is_bernoulli};
 pub use finite_ucb::FiniteUcb;
-pub use kl_ucb::KlUcb;
 pub use three_phase::ThreePhase;
-pub use ucb::Ucb;
 
 use std::any::Any;
 use std::fmt::{Debug, Display};
+use std::sync::Arc;
 
-use super::on_success;
+use super::chances::{Chances, Decision, Logging};
+use super::recipe::Recipe;
+use super::{Built, on_success};
 use crate::cancel::Cancel;
 use crate::error::{Error, Result};
 use crate::limits;
+use crate::model::{Pulls, merge};
 use crate::random::{self, Generator};
 use crate::search::{Available, Leaders};
+
+/// What a rule has learnt, as sums over its observations.
+#[derive(Clone, Debug, Default)]
+pub struct Sums {
+    /// For a rule that counts plays.
+    pub pulls: Option<Pulls>,
+    /// For a rule on a table, each function's cost, in the caller's order.
+    pub costs: Vec<f64>,
+}
+
+impl Sums {
+    fn of(pulls: &Pulls) -> Self {
+        Self { pulls: Some(pulls.clone()), costs: Vec::new() }
+    }
+
+    fn into_pulls(self) -> Result<Pulls> {
+        self.pulls.ok_or_else(|| Error::Invalid("the plays must be given".into()))
+    }
+}
 
 /// A rule over numbered actions, with all that it has learnt.
 pub trait IndexRule: Any + Debug + Send + Sync {
@@ -39,6 +59,25 @@ pub trait IndexRule: Any + Debug + Send + Sync {
         generator: &mut Generator,
         leaders: &mut Leaders,
     ) -> Result<()>;
+
+    /// Adds the chance with which [`rank`](Self::rank) puts each action first.
+    fn chances(
+        &mut self,
+        available: &Available,
+        (generator, leaders, _): (&mut Generator, &mut Leaders, &Cancel),
+        out: &mut Chances,
+    ) -> Result<()> {
+        leaders.reset(1);
+        self.rank(available, generator, leaders)?;
+        out.add(leaders.best(), 1.0);
+        Ok(())
+    }
+
+    /// What it has learnt.
+    fn sums(&self) -> Sums;
+
+    /// Takes these sums, which are for as many actions, in place of its own.
+    fn restore(&mut self, sums: Sums) -> Result<()>;
 
     /// Checks a reward that is finite.
     fn check(&self, _place: &dyn Display, _reward: f64) -> Result<()> {
@@ -57,16 +96,18 @@ pub trait IndexRule: Any + Debug + Send + Sync {
 /// A policy over numbered actions. After any error it is as it was.
 #[derive(Debug)]
 pub struct IndexPolicy {
-    rule: Box<dyn IndexRule>,
+    recipe: Arc<Recipe>,
+    pub(crate) rule: Box<dyn IndexRule>,
     actions: usize,
-    count: u64,
-    generator: Generator,
+    pub(crate) count: u64,
+    pub(crate) generator: Generator,
     leaders: Leaders,
 }
 
 impl Clone for IndexPolicy {
     fn clone(&self) -> Self {
         Self {
+            recipe: self.recipe.clone(),
             rule: self.rule.duplicate(),
             generator: self.generator.clone(),
             leaders: Leaders::default(),
@@ -76,15 +117,17 @@ impl Clone for IndexPolicy {
 }
 
 impl IndexPolicy {
-    /// An untrained policy.
-    pub fn new(rule: impl IndexRule, actions: usize, seed: u64) -> Self {
-        Self {
-            rule: Box::new(rule),
-            actions,
-            count: 0,
-            generator: random::seeded(seed),
-            leaders: Leaders::default(),
-        }
+    pub(super) fn new(
+        recipe: Arc<Recipe>,
+        (rule, actions): (Box<dyn IndexRule>, usize),
+        generator: Generator,
+    ) -> Self {
+        Self { recipe, rule, actions, count: 0, generator, leaders: Leaders::default() }
+    }
+
+    /// What it was made from.
+    pub fn recipe(&self) -> &Recipe {
+        &self.recipe
     }
 
     /// Restarts the generator.
@@ -119,6 +162,12 @@ impl IndexPolicy {
         20.0 * self.actions as f64 + self.rule.nanoseconds()
     }
 
+    /// Roughly the time that a logged decision takes.
+    pub fn logging_nanoseconds(&self, logging: Logging) -> f64 {
+        let is_polled = self.rule::<beta_ts::BetaTs>().is_ok();
+        self.nanoseconds() * if is_polled { logging.samples() as f64 } else { 10.0 }
+    }
+
     /// The action to play.
     #[inline]
     pub fn select(&mut self, available: &Available, cancel: &Cancel) -> Result<usize> {
@@ -128,6 +177,86 @@ impl IndexPolicy {
             self.rule.rank(available, generator, &mut self.leaders)
         })?;
         Ok(self.leaders.best())
+    }
+
+    /// The action to play, and the chance that it had.
+    pub fn decide(
+        &mut self,
+        available: &Available,
+        logging: Logging,
+        cancel: &Cancel,
+    ) -> Result<Decision> {
+        let mut generator = self.generator.clone();
+        let chances = self.chances(available, logging, (&mut generator, cancel))?;
+        let decision = chances.play((available, self.actions), &mut generator);
+        cancel.confirm()?;
+        self.generator = generator;
+        Ok(decision)
+    }
+
+    /// The chance of each action in the next [`decide`](Self::decide).
+    pub fn probabilities(
+        &mut self,
+        available: &Available,
+        logging: Logging,
+        cancel: &Cancel,
+    ) -> Result<Vec<f64>> {
+        let mut values = vec![0.0; self.actions];
+        self.chances(available, logging, (&mut self.generator.clone(), cancel))?
+            .write(available, &mut values);
+        Ok(values)
+    }
+
+    fn chances(
+        &mut self,
+        available: &Available,
+        logging: Logging,
+        (generator, cancel): (&mut Generator, &Cancel),
+    ) -> Result<Chances> {
+        available.check(self.actions, 1)?;
+        let mut chances = Chances::new(logging);
+        self.rule.chances(available, (generator, &mut self.leaders, cancel), &mut chances)?;
+        Ok(chances)
+    }
+
+    /// Adds what `other` has learnt since `base`, or since it was made.
+    pub fn merge(&mut self, other: &Self, base: Option<&Self>, cancel: &Cancel) -> Result<()> {
+        if self.rule::<ThreePhase>().is_ok() {
+            let reason = "its plan depends on the order of its data";
+            return Err(Error::Unsupported(format!(
+                "ThreePhase cannot be merged exactly: {reason}"
+            )));
+        }
+        self.recipe.check_same("other", &other.recipe)?;
+        let (base_count, start) = match base {
+            Some(base) => self
+                .recipe
+                .check_same("base", &base.recipe)
+                .map(|()| (base.count, base.rule.sums()))?,
+            None => match super::build(self.recipe.class, &self.recipe.arguments, 0, cancel)? {
+                Built::Index(untrained) => (0, untrained.rule.sums()),
+                Built::Feature(_) => unreachable!("the recipe is this policy's"),
+            },
+        };
+        if base_count > self.count.min(other.count) {
+            return Err(merge::not_a_base());
+        }
+        let (mut sums, added, mut rule) =
+            (self.rule.sums(), other.rule.sums(), self.rule.duplicate());
+        if let (Some(pulls), Some(added), Some(start)) =
+            (&mut sums.pulls, &added.pulls, &start.pulls)
+        {
+            pulls.merge(added, start)?;
+        }
+        // A function that was ruled out at the start has an infinite cost in all three.
+        let costs = sums.costs.iter_mut().zip(added.costs.iter().zip(&start.costs));
+        costs
+            .filter(|(_, (_, start))| start.is_finite())
+            .for_each(|(cost, (added, start))| *cost += added - start);
+        rule.restore(sums)?;
+        cancel.confirm()?;
+        (self.rule, self.count) = (rule, self.count + other.count - base_count);
+        Ok(())
     }
 
     #[inline]

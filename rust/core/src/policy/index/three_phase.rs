@@ -6,12 +6,14 @@
 
 use std::sync::Arc;
 
-use super::{IndexPolicy, IndexRule, ucb};
+use super::{IndexRule, Sums, ucb};
 use crate::cancel::Cancel;
 use crate::error::{Error, Result};
-use crate::kernel::{Rows, Stored};
+use crate::kernel::Stored;
 use crate::limits;
 use crate::model::{Prior, Pulls, Quantity, SharedModel, dot_nanoseconds};
+use crate::policy::classes::Parts;
+use crate::policy::recipe::{Arguments, Kind};
 use crate::random::Generator;
 use crate::search::{Available, Leaders};
 use crate::theory::{barycentric_spanner, lower_bound};
@@ -20,60 +22,56 @@ use crate::theory::{barycentric_spanner, lower_bound};
 #[derive(Clone, Debug)]
 pub struct ThreePhase {
     actions: Arc<Stored>,
-    spanner: Vec<usize>,
+    pub(crate) spanner: Vec<usize>,
     horizon: f64,
     noise_sd: f64,
     /// Least squares. It stops learning in recovery.
-    model: SharedModel,
+    pub(crate) model: SharedModel,
     /// It starts again in recovery.
     pulls: Pulls,
-    plan: Option<Plan>,
-    recovering: bool,
+    pub(crate) plan: Option<Plan>,
+    pub(crate) recovering: bool,
     /// Where the cycle through the planned actions goes on.
-    cursor: usize,
+    pub(crate) cursor: usize,
 }
 
 /// What is frozen at the end of the warm-up.
 #[derive(Clone, Debug)]
-struct Plan {
-    plays: Vec<f64>,
-    theta: Vec<f64>,
+pub(crate) struct Plan {
+    pub(crate) plays: Vec<f64>,
+    pub(crate) theta: Vec<f64>,
     /// How far any estimated mean may move: `2·eps_n`.
-    tolerance: f64,
+    pub(crate) tolerance: f64,
     /// The length of the longest action.
-    longest: f64,
+    pub(crate) longest: f64,
+}
+
+pub(in crate::policy) fn build(arguments: &mut Arguments) -> Result<Parts> {
+    let (actions, horizon) =
+        (arguments.array("actions", Kind::Matrix)?, arguments.count("horizon")?);
+    if horizon < 3 {
+        return Err(Error::must_be("horizon", "at least 3", horizon));
+    }
+    let (actions, noise_sd) =
+        (&actions.rows("actions"), arguments.number("noise_sd", limits::positive)?);
+    limits::count("the number of rows in actions", actions.len(), limits::MAX_ARMS)?;
+    let spanner = barycentric_spanner(actions, arguments.cancel)?;
+    limits::count("the rank of actions", spanner.len(), actions.dim())?;
+    let rule = ThreePhase {
+        actions: Arc::new(Stored::new(actions, arguments.cancel)?),
+        spanner,
+        horizon: horizon as f64,
+        noise_sd,
+        model: SharedModel::new(Prior::flat(actions.dim())?),
+        pulls: Pulls::new(actions.len())?,
+        plan: None,
+        recovering: false,
+        cursor: 0,
+    };
+    Parts::index(rule, actions.len())
 }
 
 impl ThreePhase {
-    /// An untrained policy for `horizon` rounds.
-    pub fn policy(
-        actions: &Rows,
-        horizon: u64,
-        noise_sd: f64,
-        seed: u64,
-        cancel: &Cancel,
-    ) -> Result<IndexPolicy> {
-        if horizon < 3 {
-            return Err(Error::must_be("horizon", "at least 3", horizon));
-        }
-        let noise_sd = limits::positive("noise_sd", noise_sd)?;
-        limits::count("the number of rows in actions", actions.len(), limits::MAX_ARMS)?;
-        let spanner = barycentric_spanner(actions, cancel)?;
-        limits::count("the rank of actions", spanner.len(), actions.dim())?;
-        let rule = Self {
-            actions: Arc::new(Stored::new(actions, cancel)?),
-            spanner,
-            horizon: horizon as f64,
-            noise_sd,
-            model: SharedModel::new(Prior::flat(actions.dim())?),
-            pulls: Pulls::new(actions.len())?,
-            plan: None,
-            recovering: false,
-            cursor: 0,
-        };
-        Ok(IndexPolicy::new(rule, actions.len(), seed))
-    }
-
     /// "warm-up", "success" or "recovery".
     pub fn phase(&self) -> &'static str {
         match (&self.plan, self.recovering) {
@@ -176,6 +174,15 @@ impl IndexRule for ThreePhase {
         if leaders.floor() == f64::NEG_INFINITY {
             super::offer_row(&self.means(), available, leaders);
         }
+        Ok(())
+    }
+
+    fn sums(&self) -> Sums {
+        Sums::of(&self.pulls)
+    }
+
+    fn restore(&mut self, sums: Sums) -> Result<()> {
+        self.pulls = sums.into_pulls()?;
         Ok(())
     }
 

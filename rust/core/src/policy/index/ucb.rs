@@ -1,9 +1,11 @@
 //! UCB for independent actions: play each once, then the highest `mean + sigma·sqrt(2·ln t / plays)`.
 
-use super::{IndexPolicy, IndexRule};
+use super::{IndexRule, Sums};
 use crate::error::Result;
 use crate::limits;
 use crate::model::Pulls;
+use crate::policy::classes::Parts;
+use crate::policy::recipe::Arguments;
 use crate::random::Generator;
 use crate::search::{Available, Leaders};
 
@@ -14,15 +16,10 @@ pub struct Ucb {
     pulls: Pulls,
 }
 
-impl Ucb {
-    /// An untrained policy.
-    pub fn policy(actions: usize, noise_sd: f64, seed: u64) -> Result<IndexPolicy> {
-        let rule = Self {
-            noise_sd: limits::non_negative("noise_sd", noise_sd)?,
-            pulls: Pulls::new(actions)?,
-        };
-        Ok(IndexPolicy::new(rule, actions, seed))
-    }
+pub(in crate::policy) fn build(arguments: &mut Arguments) -> Result<Parts> {
+    let (actions, noise_sd) =
+        (arguments.count("n_actions")?, arguments.number("noise_sd", limits::non_negative)?);
+    Parts::index(Ucb { noise_sd, pulls: Pulls::new(actions)? }, actions)
 }
 
 /// Offers each available action with the bonus for a horizon, or a round, of `rounds`.
@@ -57,6 +54,15 @@ impl IndexRule for Ucb {
         leaders: &mut Leaders,
     ) -> Result<()> {
         rank(&self.pulls, (self.noise_sd, self.pulls.total() as f64 + 1.0), available, leaders);
+        Ok(())
+    }
+
+    fn sums(&self) -> Sums {
+        Sums::of(&self.pulls)
+    }
+
+    fn restore(&mut self, sums: Sums) -> Result<()> {
+        self.pulls = sums.into_pulls()?;
         Ok(())
     }
 

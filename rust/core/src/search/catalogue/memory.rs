@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::kernel::{
     self, BATCH, BLOCK, Batch, Isa, Padded, Picks, Recollection, Rows, Singles, threads,
 };
-use crate::model::{SharedModel, dot_nanoseconds, width_nanoseconds};
+use crate::model::{Mark, SharedModel, dot_nanoseconds, width_nanoseconds};
 use crate::search::Leaders;
 use crate::search::scan::{Job, Scan, Score};
 
@@ -39,11 +39,11 @@ struct Workspace {
 struct Memory {
     catalogue: Weak<Catalogue>,
     epoch: u64,
-    /// Each slot's width when it was last scored, rounded up, in multiples of `width_unit`.
+    /// Each slot's width when it was last scored, rounded up, in multiples of `width_unit` times the drift then.
     widths: Vec<Singles>,
     width_unit: f64,
-    /// The model's count when all widths were last measured, and the cost of searches since.
-    measured: (u64, f64),
+    /// The model's mark when all widths were last measured, and the cost of searches since.
+    measured: (Mark, f64),
     shortlists: Vec<Shortlist>,
     /// The last search's leaders, which give the next one its first floor.
     seeds: Vec<u32>,
@@ -155,7 +155,7 @@ impl Memories {
                 if memory.wants_widths(job.rows, model) {
                     memory.measure_widths(index, model, model.bonuses(job.rows, None, cancel)?);
                 }
-                (theta, alpha * memory.width_unit)
+                (theta, alpha * memory.width_unit * model.drift())
             }
         };
         if !self.work.probe.prepare(index, theta, alpha) {
@@ -165,7 +165,7 @@ impl Memories {
         self.work.bound_centres(index, theta);
         self.work.sweeper.reset(leaders.k());
         memory.seed(job, &mut self.work.sweeper.scan)?;
-        let effort = memory.sweep(index, job, &mut self.work, cancel)?;
+        let effort = memory.sweep(index, (job, model.drift()), &mut self.work, cancel)?;
         std::mem::swap(leaders, &mut self.work.sweeper.scan.leaders);
         let redrawn = memory.redraw(index, (job, model), &mut self.work, cancel)?;
 
@@ -241,23 +241,24 @@ impl Memory {
     fn wants_widths(&self, rows: &Rows, model: &SharedModel) -> bool {
         let (then, spent) = self.measured;
         self.widths.is_empty()
-            || (model.ridge().count() > then + then / 16
+            || (model.has_outgrown(then)
                 && spent > 2.0 * rows.len() as f64 * width_nanoseconds(rows.dim()))
     }
 
     /// Stores the width of every row.
     fn measure_widths(&mut self, index: &Index, model: &SharedModel, widths: Vec<f64>) {
         if self.widths.is_empty() {
-            self.width_unit = widths.iter().copied().fold(1e-150, f64::max) * (1.0 + 1e-5);
+            self.width_unit =
+                widths.iter().copied().fold(1e-150, f64::max) * (1.0 + 1e-5) / model.drift();
             self.widths = vec![[0.0; BLOCK]; index.blocks];
             self.shortlists.clear();
         }
-        self.measured = (model.ridge().count(), 0.0);
+        self.measured = (model.mark(), 0.0);
         self.shortlists.iter_mut().for_each(Shortlist::outdate);
         for group in &index.groups {
             let slots = self.widths[group.first_block..].as_flattened_mut();
             for (slot, &row) in slots.iter_mut().zip(&group.rows) {
-                *slot = stored(widths[row as usize] / self.width_unit);
+                *slot = stored(widths[row as usize] / (self.width_unit * model.drift()));
             }
         }
     }
@@ -276,7 +277,7 @@ impl Memory {
     fn sweep(
         &mut self,
         index: &Index,
-        job: &Job,
+        (job, drift): (&Job, f64),
         work: &mut Workspace,
         cancel: &Cancel,
     ) -> Result<Effort> {
@@ -311,7 +312,7 @@ impl Memory {
             helpers?.into_iter().for_each(|helper| sweeper.absorb(helper));
         }
 
-        let scale = 1.0 / self.width_unit;
+        let scale = 1.0 / (self.width_unit * drift);
         for &(place, width) in &sweeper.measured {
             let width = stored(width * scale);
             self.widths.as_flattened_mut()[place.slot as usize] = width;

@@ -1,0 +1,1 @@
+"""eluder's policies behind the interfaces of MABWiser, river and coba: a module for each."""

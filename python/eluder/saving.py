@@ -1,0 +1,31 @@
+"""Reading a saved policy."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import eluder
+from eluder import _native
+from eluder._files import StrPath
+
+
+def load(path: StrPath) -> Any:
+    """Return the policy that `save` wrote to `path`. It continues exactly as the saved one would.
+
+    Loading runs no code from the file. One that is truncated, corrupt or from a newer format raises
+    `ValueError`.
+    """
+    path = os.fspath(path)
+    with open(path, "rb") as file:
+        try:
+            _native.check_header(file.read(_native.HEADER), os.fstat(file.fileno()).st_size)
+            file.seek(0)
+            return _native.decode_policy(file.read(), _blank, None)
+        except ValueError as error:
+            raise ValueError(f"cannot load {path!r}: {error}") from None
+
+
+def _blank(name: str) -> Any:
+    kind = getattr(eluder, name)
+    return kind.__new__(kind)

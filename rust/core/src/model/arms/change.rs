@@ -1,0 +1,159 @@
+//! Arms and features that come and go, and the data of other copies.
+
+use super::{Arm, ArmsModel, check_size};
+use crate::cancel::Cancel;
+use crate::error::{Error, Result};
+use crate::kernel::{Padded, threads};
+use crate::model::tally::Misfit;
+use crate::model::{Ridge, merge, update_nanoseconds};
+
+/// Where one arm of a merged model is, in each of the three that it is merged from.
+#[derive(Clone, Copy, Debug)]
+pub struct Lineage {
+    /// In the model that is merged into.
+    pub own: Option<usize>,
+    /// In the model that is added.
+    pub other: Option<usize>,
+    /// In the state that both started from.
+    pub base: Option<usize>,
+}
+
+impl ArmsModel {
+    /// Adds an arm at the end: untrained, or with a copy of what the arm `like` has learnt.
+    pub fn add_arm(&mut self, like: Option<usize>) -> Result<()> {
+        check_size(self.arms() + 1, self.dim(), self.coefficients())?;
+        like.map_or(Ok(()), |arm| self.check_arm(arm))?;
+        let model = like.and_then(|arm| self.arms[arm].clone());
+        self.arms.push(model.map(|arm| Arm { copied: true, since: self.tally.count(), ..arm }));
+        self.clock += 1;
+        self.stamps.push(self.clock);
+        Ok(())
+    }
+
+    /// Removes an arm, and moves the later ones up. Its rewards stay in the pooled sums.
+    pub fn remove_arm(&mut self, arm: usize) -> Result<()> {
+        self.check_arm(arm)?;
+        if self.arms() == 1 {
+            return Err(Error::Invalid(
+                "arm must not be the only one left: add another first".into(),
+            ));
+        }
+        self.arms.remove(arm);
+        self.stamps.pop();
+        self.clock += 1;
+        self.stamps[arm..].fill(self.clock);
+        Ok(())
+    }
+
+    /// Adds `count` features at the end of the context, which all so far are taken to have had at 0.
+    pub fn add_features(&mut self, count: usize) -> Result<()> {
+        let grown = Self::new(&self.prior.grown(count)?, self.arms(), self.intercept)?;
+        let (at, variance, mut arms) =
+            (self.dim(), self.prior.variance(), std::mem::take(&mut self.arms));
+        for Arm { ridge, history, .. } in arms.iter_mut().flatten() {
+            if let Some(glm) = history {
+                glm.insert(ridge, (at, count, variance), grown.arms());
+            }
+            *ridge = ridge.inserted(at, count, variance);
+        }
+        *self = Self { arms, tally: self.tally, age: self.age, inflation: self.inflation, ..grown };
+        Ok(())
+    }
+
+    /// Roughly the most that [`merged`](Self::merged) takes for this many arms.
+    pub fn merge_nanoseconds(&self, arms: usize) -> f64 {
+        3.0 * (arms * self.coefficients()) as f64 * update_nanoseconds(self.coefficients())
+    }
+
+    /// This model with what `other` has learnt since `base`. All three share the prior.
+    ///
+    /// `name` describes an arm of the result, for errors.
+    pub fn merged(
+        &self,
+        (other, base): (&Self, Option<&Self>),
+        (arms, name): (&[Lineage], &(dyn Fn(usize) -> String + Sync)),
+        cancel: &Cancel,
+    ) -> Result<Self> {
+        merge::check_exact(&self.prior)?;
+        let base_count = base.map_or(0, |base| base.tally.count());
+        if base_count > self.tally.count().min(other.tally.count()) {
+            return Err(merge::not_a_base());
+        }
+        let mut next = Self::new(&self.prior, arms.len(), self.intercept)?;
+        next.tally = self.tally.merged(other.tally, base.map(|base| base.tally));
+        let offset = next.tally.offset();
+        let mut misfits = vec![Misfit::default(); arms.len()];
+        let parts = arms.iter().enumerate().zip(next.arms.iter_mut().zip(&mut misfits));
+        let nanoseconds = self.merge_nanoseconds(arms.len());
+        threads::split(
+            parts,
+            nanoseconds,
+            cancel,
+            |(): &mut (), ((at, lineage), (out, misfit))| {
+                let (own, added) =
+                    (self.shifted(lineage.own, offset), other.shifted(lineage.other, offset));
+                let start = base.and_then(|base| base.shifted(lineage.base, offset));
+                *out = match (own, added, start) {
+                    (own, _, _) if lineage.other.is_none() => own,
+                    (only, None, None) | (None, only, None) => only,
+                    (Some(own), Some(added), None) if own.copied && added.copied => {
+                        return Err(Error::Invalid(format!(
+                            "the arm {} was copied from another in both policies, whose data would count \
+                         twice: copy it before they part, and pass that state as base",
+                            name(at)
+                        )));
+                    }
+                    (Some(own), Some(added), start)
+                        if start.is_none() || own.since.max(added.since) < base_count =>
+                    {
+                        let start = start.as_ref().map_or(&self.untrained, |arm| &arm.ridge);
+                        let ridge = sum(own.ridge, (&added.ridge, start), misfit, cancel)?;
+                        let (copied, since) =
+                            (own.copied || added.copied, own.since.min(added.since));
+                        Some(Arm { ridge, history: None, copied, since })
+                    }
+                    _ => {
+                        return Err(Error::Invalid(format!(
+                            "the arm {} must have kept what it knew in base, but it has started afresh",
+                            name(at)
+                        )));
+                    }
+                };
+                Ok(())
+            },
+        )?;
+        misfits.into_iter().for_each(|misfit| next.tally.misfit.merge(misfit, 1.0));
+        cancel.confirm()?;
+        Ok(next)
+    }
+
+    /// A copy of a trained arm, as if its rewards had been measured from another offset.
+    fn shifted(&self, arm: Option<usize>, offset: f64) -> Option<Arm> {
+        let mut arm = self.arms[arm?].clone()?;
+        let ([own, constant], shift) = (&mut arm.ridge.estimates, self.tally.offset() - offset);
+        own.iter_mut().zip(constant.iter()).for_each(|(own, constant)| *own += shift * constant);
+        Some(arm)
+    }
+}
+
+/// `own` with what `added` has learnt since `start`.
+fn sum(
+    mut own: Ridge<2>,
+    (added, start): (&Ridge<2>, &Ridge<2>),
+    misfit: &mut Misfit,
+    cancel: &Cancel,
+) -> Result<Ridge<2>> {
+    if !(own.may_follow(start) && added.may_follow(start)) {
+        return Err(merge::not_a_base());
+    }
+    let mut gain = Padded::zeros(own.dim());
+    for (source, sign) in
+        [(added, 1.0), (start, -1.0)].into_iter().filter(|_| added.count > start.count)
+    {
+        source.each_row(cancel, |row, weight, targets| {
+            own.absorb((row, sign * weight), targets, &mut gain, misfit);
+        })?;
+    }
+    own.count += added.count - start.count;
+    if own.is_sound() { Ok(own) } else { Err(merge::not_a_base()) }
+}

@@ -1,0 +1,83 @@
+//! Every arm's mean or width, at many contexts.
+
+use super::ArmsModel;
+use crate::cancel::Cancel;
+use crate::error::Result;
+use crate::kernel::{self, BATCH, Batch, Isa, Padded, Picks, Rows, Tile, threads};
+use crate::limits;
+use crate::model::{Quantity, width_nanoseconds};
+
+impl ArmsModel {
+    /// The mean or the width of each arm at each context, a row to a context.
+    pub fn evaluate(
+        &self,
+        contexts: &Rows,
+        quantity: Quantity,
+        cancel: &Cancel,
+    ) -> Result<Vec<f64>> {
+        contexts.check_dim(self.dim())?;
+        let mut values = limits::zeros("the result", &[contexts.len(), self.arms()])?;
+        let all = Picks::range(0..contexts.len());
+        let parts = all.chunks(BATCH).zip(values.chunks_mut(BATCH * self.arms()));
+        let nanoseconds = width_nanoseconds(self.dim()) * (contexts.len() * self.arms()) as f64;
+        threads::split(parts, nanoseconds, cancel, |table: &mut Table, (picks, out)| {
+            table.fill(self, (contexts, picks), quantity, out, cancel)
+        })?;
+        if quantity == Quantity::Width && self.inflation > 1.0 {
+            let scale = self.inflation.sqrt();
+            values.iter_mut().for_each(|width| *width *= scale);
+        }
+        Ok(if quantity == Quantity::Mean { self.prior.to_rewards(values) } else { values })
+    }
+}
+
+/// Workspace for evaluating every arm at a batch of contexts.
+#[derive(Default)]
+struct Table {
+    x: Padded,
+    contexts: Vec<f64>,
+    tile: Tile,
+    batch: Batch,
+}
+
+impl Table {
+    fn fill(
+        &mut self,
+        model: &ArmsModel,
+        (contexts, picks): (&Rows, Picks),
+        quantity: Quantity,
+        out: &mut [f64],
+        cancel: &Cancel,
+    ) -> Result<()> {
+        self.contexts.clear();
+        for row in picks.iter() {
+            model.read_context(contexts, row, &mut self.x)?;
+            self.contexts.extend_from_slice(&self.x);
+        }
+        let (isa, all) = (Isa::active(), Picks::range(0..picks.len()));
+        let rows = Rows::doubles("contexts", &self.contexts, model.coefficients());
+        let mut theta = Padded::zeros(model.coefficients());
+        for arm in 0..model.arms() {
+            if arm % 64 == 63 {
+                cancel.check()?;
+            }
+            let values = if picks.len() == 1 {
+                out[arm] = match quantity {
+                    Quantity::Mean => model.baseline() + model.mean(arm, &self.x),
+                    Quantity::Width => model.moments(arm, &self.x).1.sqrt(),
+                };
+                continue;
+            } else if quantity == Quantity::Mean {
+                model.write_theta(arm, &mut theta);
+                kernel::dots(isa, &rows, all, &theta, f64::INFINITY, &mut self.batch);
+                self.batch.scores()
+            } else {
+                let query = (&model.arm(arm).factor, &theta, 0.0);
+                self.tile.score(isa, &rows, all, query, f64::INFINITY, &mut self.batch);
+                self.batch.widths()
+            };
+            out[arm..].iter_mut().step_by(model.arms()).zip(values).for_each(|(out, &x)| *out = x);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,206 @@
+//! How the arms learn, and forget.
+
+use super::{Arm, ArmsModel};
+use crate::cancel::Cancel;
+use crate::error::Result;
+use crate::kernel::{Picks, Rows, threads};
+use crate::limits;
+use crate::model::batch::Design;
+use crate::model::forgetting::{self, TopUp};
+use crate::model::glm::{self, Glm};
+use crate::model::observations::{Observations, check_one};
+use crate::model::tally::Misfit;
+use crate::model::{update_nanoseconds, width_nanoseconds};
+
+impl ArmsModel {
+    #[inline]
+    fn forgets(&self) -> bool {
+        self.prior.discount() < 1.0
+    }
+
+    /// The age after this many updates. A renewal takes a top-up for each coefficient of each arm,
+    /// and comes as often as one top-up an update pays for, or as the ridge needs if that is sooner.
+    #[inline]
+    fn age_after(&self, steps: u64) -> u64 {
+        let period = self.longest_period.min((self.arms() * self.coefficients()) as u64);
+        match steps.checked_sub(period.saturating_sub(self.age).max(1)) {
+            Some(rest) => rest % period,
+            None => self.age + steps,
+        }
+    }
+
+    /// Roughly how long this many updates will spend on renewing the arms.
+    #[inline]
+    fn renewal_nanoseconds(&self, steps: usize) -> f64 {
+        if !self.forgets() || self.age_after(steps as u64) == self.age + steps as u64 {
+            return 0.0;
+        }
+        (self.arms() * self.coefficients()) as f64 * update_nanoseconds(self.coefficients())
+    }
+
+    /// Roughly how long an arm's next update will pause, to refit or to renew.
+    #[inline]
+    pub fn pause_nanoseconds(&self, arm: usize) -> f64 {
+        match &self.arms[arm] {
+            Some(Arm { ridge, history: Some(glm), .. }) => glm.pause_nanoseconds(ridge),
+            _ => self.renewal_nanoseconds(1),
+        }
+    }
+
+    /// Roughly how long a batch with these arms will take.
+    #[inline]
+    pub fn batch_nanoseconds(&self, arms: &[u32]) -> f64 {
+        let pauses = match self.prior.family() {
+            Some(_) => arms
+                .iter()
+                .take(1000)
+                .map(|&arm| 100.0 + self.pause_nanoseconds(arm as usize))
+                .sum(),
+            None => self.renewal_nanoseconds(arms.len()),
+        };
+        (10.0 + 4.0 * width_nanoseconds(self.dim())) * arms.len() as f64 + pauses
+    }
+
+    /// Learns one observation, in O(d²).
+    #[inline]
+    pub fn update(
+        &mut self,
+        arm: usize,
+        (contexts, row): (&Rows, usize),
+        reward: f64,
+        weight: f64,
+    ) -> Result<()> {
+        self.check_arm(arm)?;
+        contexts.check_dim(self.dim())?;
+        contexts.read(row, &mut self.x)?;
+        check_one(self.prior.family(), reward, weight)?;
+        if weight == 0.0 {
+            return Ok(());
+        }
+        self.clock += 1;
+        if self.forgets() {
+            self.forget();
+        }
+        let targets = [self.tally.record(reward, weight), f64::from(self.intercept)];
+        let own = self.arms[arm]
+            .get_or_insert_with(|| Arm::new(self.untrained.clone(), self.tally.count() - 1));
+        if let Some(family) = self.prior.family() {
+            let history = own.history.get_or_insert_with(|| {
+                Box::new(Glm::new(family, self.untrained.clone(), self.stamps.len()))
+            });
+            history.observe(&mut own.ridge, (&self.x, weight), reward, &mut self.gain);
+        } else {
+            let (row, mut misfit) = ((&self.x, weight * self.inflation), Misfit::default());
+            own.ridge.observe(row, targets, &mut self.gain, &mut misfit);
+            self.tally.misfit.merge(misfit, 1.0 / self.inflation);
+        }
+        self.stamps[arm] = self.clock;
+        Ok(())
+    }
+
+    /// Ages the model by one update.
+    #[inline(never)]
+    fn forget(&mut self) {
+        self.tally.fade(self.prior.discount());
+        (self.age, self.inflation) = (self.age_after(1), self.inflation / self.prior.discount());
+        if self.age == 0 {
+            let decay = 1.0 / std::mem::replace(&mut self.inflation, 1.0);
+            for (arm, stamp) in self.arms.iter_mut().zip(&mut self.stamps) {
+                let Some(Arm { ridge, .. }) = arm else { continue };
+                self.top_up.renew((ridge, &self.prior), decay, &mut self.tally.misfit);
+                *stamp = self.clock;
+            }
+        }
+    }
+
+    /// Learns all of the observations or, after an error, none. Row `i` belongs to `arms[i]`.
+    pub fn update_batch(
+        &mut self,
+        arms: &[u32],
+        data: Observations,
+        cancel: &Cancel,
+    ) -> Result<()> {
+        data.rows.check_dim(self.dim())?;
+        limits::length("arms", arms.len(), data.rows.len())?;
+        arms.iter().max().map_or(Ok(()), |&arm| self.check_arm(arm as usize))?;
+        let renews = self.renewal_nanoseconds(arms.len()) > 0.0;
+        if self.prior.family().is_some() || (data.are_few() && !renews) {
+            let cost = (self.prior.family(), glm::row_nanoseconds(self.dim()));
+            return data.stream(self, cost, cancel, |model, row| {
+                model.update(
+                    arms[row] as usize,
+                    (&data.rows, row),
+                    data.rewards[row],
+                    data.weight(row),
+                )
+            });
+        }
+        let discount = self.prior.discount();
+        let mut tally = data.tallied(self.tally, discount);
+        let steps = tally.count() - self.tally.count();
+        let age = if self.forgets() { self.age_after(steps) } else { 0 };
+        let inflation = 1.0 / forgetting::decay(discount, age);
+        // All renewals along the way come to one, by what is left of the data up to the last.
+        let renewal = (self.forgets() && age < self.age + steps)
+            .then(|| forgetting::decay(discount, self.age + steps - age));
+        let faded = self.forgets().then(|| forgetting::faded_weights(&data, discount, inflation));
+        let faded = Observations { weights: faded.as_deref().or(data.weights), ..data };
+        let design = Design { data: faded, intercept: self.intercept, offset: tally.offset() };
+
+        let order = grouped(arms, self.arms());
+        let groups = order.chunk_by(|&a, &b| arms[a as usize] == arms[b as usize]);
+        let mut jobs: Vec<_> = groups.map(|rows| (arms[rows[0] as usize] as usize, rows)).collect();
+        if renewal.is_some() {
+            let played = jobs.clone();
+            let is_idle = |arm: &usize| played.binary_search_by_key(arm, |job| job.0).is_err();
+            let idle = (0..self.arms()).filter(|&arm| self.arms[arm].is_some()).filter(is_idle);
+            jobs.extend(idle.map(|arm| (arm, &[][..])));
+        }
+        let mut fits: Vec<_> = jobs.into_iter().map(|job| (job, None, Misfit::default())).collect();
+        let nanoseconds = self.batch_nanoseconds(arms);
+        threads::split(
+            fits.iter_mut(),
+            nanoseconds,
+            cancel,
+            |top_up: &mut TopUp, ((arm, rows), out, misfit)| {
+                let untrained = || Arm::new(self.untrained.clone(), self.tally.count());
+                let mut own = self.arms[*arm].clone().unwrap_or_else(untrained);
+                let ridge = &mut own.ridge;
+                if let (Some(decay), Some(_)) = (renewal, &self.arms[*arm]) {
+                    top_up.renew((ridge, &self.prior), decay, misfit);
+                }
+                let count = ridge.count
+                    + rows.iter().filter(|&&row| data.weight(row as usize) > 0.0).count() as u64;
+                ridge.fit(design, Picks::List(rows), misfit, cancel)?;
+                ridge.count = count;
+                *out = (count > 0).then_some(own);
+                Ok(())
+            },
+        )?;
+        cancel.confirm()?;
+        self.clock += 1;
+        for ((arm, _), fitted, misfit) in fits {
+            (self.arms[arm], self.stamps[arm]) = (fitted, self.clock);
+            tally.misfit.merge(misfit, 1.0 / inflation);
+        }
+        (self.tally, self.age, self.inflation) = (tally, age, inflation);
+        Ok(())
+    }
+}
+
+/// The row numbers, sorted by arm and then by row.
+fn grouped(arms: &[u32], count: usize) -> Vec<u32> {
+    let mut order: Vec<_> = (0..arms.len() as u32).collect();
+    if arms.len() < count {
+        order.sort_by_key(|&row| arms[row as usize]);
+        return order;
+    }
+    let mut next = vec![0; count + 1];
+    arms.iter().for_each(|&arm| next[arm as usize + 1] += 1);
+    (0..count).for_each(|arm| next[arm + 1] += next[arm]);
+    for (row, &arm) in arms.iter().enumerate() {
+        order[next[arm as usize]] = row as u32;
+        next[arm as usize] += 1;
+    }
+    order
+}

@@ -1,0 +1,147 @@
+//! Forgetting that keeps the prior.
+//!
+//! Each update multiplies `V` by the discount. Left at that, the ridge would die out with the data,
+//! and untouched directions would overflow. So each coordinate's ridge is topped up from time to
+//! time, by a row that observes the prior mean. It never falls more than a tenth short.
+
+use super::observations::Observations;
+use super::prior::Prior;
+use super::ridge::Ridge;
+use super::tally::Misfit;
+use crate::kernel::Padded;
+
+/// The most by which a variance may exceed that under a constant ridge.
+pub(crate) const MOST_INFLATION: f64 = 1.1;
+/// Data count for no less than this in one step, which keeps the factors finite.
+const LEAST_DECAY: f64 = 1e-40;
+
+/// What is left of a weight after this many updates.
+#[inline]
+pub(crate) fn decay(discount: f64, steps: u64) -> f64 {
+    match steps {
+        0 => 1.0,
+        1 => discount,
+        _ => discount.powf(steps as f64).max(LEAST_DECAY),
+    }
+}
+
+/// The most updates from one top-up of a coordinate to its next.
+pub(crate) fn longest_period(discount: f64) -> u64 {
+    1 + (MOST_INFLATION.ln() / discount.ln().abs()).min(1e18) as u64
+}
+
+/// The weights that the rows of a batch have at its end, times `scale`.
+pub(super) fn faded_weights(data: &Observations, discount: f64, scale: f64) -> Vec<f64> {
+    let (mut weights, mut share) = (vec![0.0; data.count()], 1.0);
+    for (row, weight) in
+        weights.iter_mut().enumerate().rev().filter(|(row, _)| data.weight(*row) > 0.0)
+    {
+        *weight = data.weight(row) * share * scale;
+        share *= discount;
+        if share < LEAST_DECAY {
+            break;
+        }
+    }
+    weights
+}
+
+/// Workspace for top-ups.
+#[derive(Clone, Debug, Default)]
+pub(super) struct TopUp {
+    unit: Padded,
+    gain: Padded,
+}
+
+impl TopUp {
+    /// Adds `weight` to one coordinate's ridge.
+    #[inline]
+    fn add<const N: usize>(
+        &mut self,
+        (ridge, prior): (&mut Ridge<N>, &Prior),
+        (feature, weight): (usize, f64),
+        misfit: &mut Misfit,
+    ) {
+        if self.unit.len() != ridge.dim() {
+            (self.unit, self.gain) = (Padded::zeros(ridge.dim()), Padded::zeros(ridge.dim()));
+        }
+        let mut targets = [0.0; N];
+        (targets[0], self.unit[feature]) = (prior.mean(feature), 1.0);
+        ridge.absorb((&self.unit, weight), targets, &mut self.gain, misfit);
+        self.unit[feature] = 0.0;
+        // What is known of a feature that no longer occurs would end as subnormal numbers, which
+        // never reach 0 and slow some processors a hundredfold.
+        let estimates = ridge.estimates.iter_mut().map(|estimate| &mut estimate[feature]);
+        let entries = ridge.factor.column_mut(feature).map(|(_, entry)| entry);
+        entries
+            .chain(estimates)
+            .filter(|value| value.abs() < 1e-140)
+            .for_each(|value| *value = 0.0);
+    }
+
+    /// Multiplies the weight of a regression's data by `decay`, and restores its whole ridge.
+    pub(super) fn renew<const N: usize>(
+        &mut self,
+        (ridge, prior): (&mut Ridge<N>, &Prior),
+        decay: f64,
+        misfit: &mut Misfit,
+    ) {
+        age(ridge, decay);
+        for feature in 0..ridge.dim() {
+            self.add((ridge, prior), (feature, prior.precision() * (1.0 - decay)), misfit);
+        }
+    }
+}
+
+#[inline]
+fn age<const N: usize>(ridge: &mut Ridge<N>, decay: f64) {
+    let growth = 1.0 / decay;
+    ridge.factor.diagonal_mut().iter_mut().for_each(|variance| *variance *= growth);
+}
+
+/// The top-ups of one regression: a few coordinates, in turn, before each update.
+#[derive(Clone, Debug)]
+pub(crate) struct Rota {
+    /// The ridge that each coordinate has left.
+    pub(crate) ridges: Vec<f64>,
+    /// The next coordinate to top up.
+    pub(crate) cursor: usize,
+    period: u64,
+    top_up: TopUp,
+}
+
+impl Rota {
+    /// For a prior that forgets, and no data.
+    pub(super) fn new(prior: &Prior) -> Self {
+        let (ridges, period) =
+            (vec![prior.precision(); prior.dim()], longest_period(prior.discount()));
+        Self { ridges, cursor: 0, period, top_up: TopUp::default() }
+    }
+
+    /// The top-ups in one update.
+    #[inline]
+    pub(super) fn each_step(&self) -> u64 {
+        (self.ridges.len() as u64).div_ceil(self.period)
+    }
+
+    /// Does the forgetting of this many updates at once. Only each coordinate's last top-up matters.
+    #[inline]
+    pub(super) fn advance(
+        &mut self,
+        (ridge, prior): (&mut Ridge, &Prior),
+        steps: u64,
+        misfit: &mut Misfit,
+    ) {
+        let (dim, each, left) =
+            (self.ridges.len() as u64, self.each_step(), decay(prior.discount(), steps));
+        age(ridge, left);
+        self.ridges.iter_mut().for_each(|own| *own *= left);
+        let turns = steps * each;
+        for turn in turns.saturating_sub(dim)..turns {
+            let feature = ((self.cursor as u64 + turn) % dim) as usize;
+            let due = prior.precision() * decay(prior.discount(), steps - 1 - turn / each);
+            let weight = (due - std::mem::replace(&mut self.ridges[feature], due)).max(0.0);
+            self.top_up.add((ridge, prior), (feature, weight), misfit);
+        }
+        self.cursor = ((self.cursor as u64 + turns) % dim) as usize;
+    }
+}

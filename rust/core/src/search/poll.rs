@@ -1,0 +1,82 @@
+//! The best row under each of many draws of theta, at matrix-product speed.
+
+use super::contest::Field;
+use crate::error::Result;
+use crate::kernel::{BATCH, Ballot, Isa, threads};
+use crate::model::{Draw, Spread};
+use crate::random::Generator;
+
+/// Draws that are held at once.
+const ROUND: usize = 32 * Ballot::SIZE;
+/// Ballots that share each copy of a batch of rows.
+const PART: usize = 4;
+
+/// Shows `vote` the first best available row under each of `samples` draws.
+pub fn poll(
+    field: &Field,
+    (samples, spread): (usize, impl Fn(&mut Generator) -> Spread),
+    generator: &mut Generator,
+    mut vote: impl FnMut(usize),
+) -> Result<()> {
+    let Field { model, rows, available, cancel } = *field;
+    let (dim, factor, [centre]) = (model.dim(), model.ridge().factor(), model.ridge().estimates());
+    let means = model.means(rows, centre, cancel)?;
+    rows.check_not_empty()?;
+    available.check(rows.len(), 1)?;
+    let offered: Vec<_> =
+        (0..rows.len() as u32).filter(|&row| available.contains(row as usize)).collect();
+    // A row whose mean plus its width times the farthest draw's distance is below the leader's
+    // lowest score cannot win. Finding the widths costs what `dim / 2` draws do.
+    let is_screened = offered.len() > BATCH && samples > 4 * dim;
+    let widths = is_screened.then(|| model.bonuses(rows, None, cancel)).transpose()?;
+    let (mut leader, mut draw) = (vec![0.0; dim], Draw::default());
+    let best = offered.iter().max_by(|&&a, &&b| means[a as usize].total_cmp(&means[b as usize]));
+    rows.copy(*best.expect("some row is available") as usize, &mut leader);
+
+    for first in (0..samples).step_by(ROUND) {
+        let count = ROUND.min(samples - first);
+        let mut ballots = vec![Ballot::new(dim); count.div_ceil(Ballot::SIZE)];
+        let (mut farthest, mut floor) = (0.0_f64, f64::INFINITY);
+        for index in 0..count {
+            if dim >= 256 {
+                cancel.check()?;
+            }
+            let theta = draw.around(centre, factor, spread(generator), generator);
+            ballots[index / Ballot::SIZE].push(theta);
+            if is_screened {
+                let terms = theta.iter().zip(&leader).map(|(theta, x)| theta * x);
+                floor = floor.min(terms.map(|term| term - 1e-9 * term.abs()).sum());
+                farthest = farthest.max(draw.squared_distance(factor));
+            }
+        }
+        let (radius, mut hopefuls) = (farthest.sqrt() * (1.0 + 1e-6), offered.clone());
+        if let Some(widths) = &widths {
+            let is_beaten = |row: usize| means[row] + radius * widths[row] < floor;
+            hopefuls.retain(|&row| !is_beaten(row as usize) || Some(&row) == best);
+        }
+        let nanoseconds = (count * hopefuls.len() * (dim + 4)) as f64 / 50.0;
+        threads::split(
+            ballots.chunks_mut(PART),
+            nanoseconds,
+            cancel,
+            |values: &mut Vec<f64>, ballots| {
+                for (batch, numbers) in hopefuls.chunks(BATCH).enumerate() {
+                    if batch % 64 == 63 {
+                        cancel.check()?;
+                    }
+                    values.resize(numbers.len() * dim, 0.0);
+                    values
+                        .chunks_mut(dim)
+                        .zip(numbers)
+                        .for_each(|(out, &row)| rows.copy(row as usize, out));
+                    ballots
+                        .iter_mut()
+                        .for_each(|ballot| ballot.enter(Isa::active(), values, numbers));
+                }
+                Ok(())
+            },
+        )?;
+        ballots.iter().flat_map(Ballot::winners).for_each(|&row| vote(row as usize));
+    }
+    Ok(())
+}
