@@ -6,7 +6,7 @@ import textwrap
 import numpy as np
 import pytest
 from hypothesis import settings
-from subjects import SUBJECTS
+from subjects import EVERYONE, SUBJECTS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -28,6 +28,12 @@ def make(request):
 def make_ranker(request):
     """The same, for the policies that rank by a score."""
     return SUBJECTS[request.param]
+
+
+@pytest.fixture(params=EVERYONE)
+def make_any(request):
+    """The same as `make`, with the index policies too."""
+    return EVERYONE[request.param]
 
 
 @pytest.fixture

@@ -8,15 +8,36 @@ def unit(rows):
     return rows / np.linalg.norm(rows, axis=-1, keepdims=True)
 
 
+def longest_period(discount):
+    """Return the most updates that a ridge may go without falling a tenth short."""
+    return 1 + int(np.log(1.1) / -np.log(discount))
+
+
 class Ridge:
-    def __init__(self, dim, ridge=1.0):
-        self.dim, self.ridge, self.count = dim, ridge, 0
-        self.gram, self.moment = ridge * np.eye(dim), np.zeros(dim)
+    def __init__(self, dim, ridge=1.0, discount=1.0):
+        self.dim, self.ridge, self.discount, self.count = dim, ridge, discount, 0
+        self.data, self.moment = np.zeros((dim, dim)), np.zeros(dim)
+        self.ridges, self.cursor = np.full(dim, float(ridge)), 0
+
+    @property
+    def gram(self):
+        return self.data + np.diag(self.ridges)
 
     def update(self, action, reward, weight=1.0):
-        self.gram += weight * np.outer(action, action)
+        if weight == 0:
+            return
+        if self.discount < 1:
+            for part in (self.data, self.moment, self.ridges):
+                part *= self.discount
+            for _ in range(-(-self.dim // longest_period(self.discount))):
+                self.ridges[self.cursor], self.cursor = self.ridge, (self.cursor + 1) % self.dim
+        self.data += weight * np.outer(action, action)
         self.moment += weight * reward * np.asarray(action)
         self.count += 1
+
+    def add_features(self, count):
+        self.data, self.moment = np.pad(self.data, (0, count)), np.pad(self.moment, (0, count))
+        self.ridges, self.dim = np.append(self.ridges, [self.ridge] * count), self.dim + count
 
     @property
     def theta(self):
@@ -38,27 +59,47 @@ class Ridge:
 class Arms:
     """With an intercept, each arm is a ridge regression of the rewards less their pooled mean."""
 
-    def __init__(self, arms, dim, intercept):
-        self.arms, self.dim, self.intercept, self.history = list(arms), dim, intercept, []
+    def __init__(self, arms, dim, intercept, discount=1.0):
+        self.dim, self.intercept, self.discount, self.age = dim, intercept, discount, 0
+        self.histories, self.pooled = {arm: [] for arm in arms}, []
+
+    @property
+    def count(self):
+        return len(self.pooled)
 
     def update(self, arm, context, reward, weight=1.0):
-        self.history.append((arm, self.extend(context), reward, weight))
+        if weight == 0:
+            return
+        self.pooled.append((self.count + 1, np.array(context), reward, weight))
+        self.histories[arm].append(self.pooled[-1])
+        if self.discount < 1:
+            size = len(self.histories) * (self.dim + self.intercept)
+            self.age = (self.age + 1) * (self.age + 1 < min(size, longest_period(self.discount)))
+
+    def add_features(self, count):
+        self.dim += count
 
     def extend(self, context):
-        return np.append(context, 1.0) if self.intercept else np.asarray(context)
+        padded = np.pad(context, (0, self.dim - len(context)))
+        return np.append(padded, 1.0) if self.intercept else padded
+
+    def faded(self, history):
+        return [(x, y, w * self.discount ** (self.count - time)) for time, x, y, w in history]
 
     @property
     def centre(self):
-        if not (self.intercept and self.history):
+        if not (self.intercept and self.pooled):
             return 0.0
-        _, _, rewards, weights = zip(*self.history, strict=True)
+        _, rewards, weights = zip(*self.faded(self.pooled), strict=True)
         return np.average(rewards, weights=weights)
 
     def models(self):
-        models, centre = {arm: Ridge(self.dim + self.intercept) for arm in self.arms}, self.centre
-        for arm, context, reward, weight in self.history:
-            models[arm].update(context, reward - centre, weight)
-        return list(models.values())
+        models, centre = [], self.centre
+        for history in self.histories.values():
+            models.append(Ridge(self.dim + self.intercept, self.discount**self.age))
+            for context, reward, weight in self.faded(history):
+                models[-1].update(self.extend(context), reward - centre, weight)
+        return models
 
     def predict(self, context):
         return self.centre + np.array([m.predict(self.extend(context)) for m in self.models()])

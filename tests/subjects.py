@@ -21,6 +21,12 @@ class Rule:
     ranks: bool = True
     """Whether it has scores, and so a top k."""
 
+    discount: float = 1.0
+
+    @property
+    def merges(self):
+        return not self.family and self.discount == 1
+
     def legal(self, rewards):
         """Return rewards that the rule accepts."""
         return np.clip(rewards, 0, 1) if self.family else rewards
@@ -47,6 +53,20 @@ MIXERS = [
     Rule(
         "AsymptoticIDS", lambda dim, **kw: eluder.AsymptoticIDS(dim, noise_sd=5, **kw), ranks=False
     ),
+]
+
+
+def _forgetting(kind, discount, **traits):
+    def make(dim, **kw):
+        return kind(dim, discount=discount, **kw)
+
+    return Rule(f"{kind.__name__}-forgetting", make, discount=discount, **traits)
+
+
+FORGETTERS = [
+    _forgetting(eluder.LinUCB, 0.98, alpha=lambda model: 1.0),
+    _forgetting(eluder.LinTS, 0.995),
+    _forgetting(eluder.IDS, 0.99, ranks=False),
 ]
 GLMS = [
     Rule("GLMUCB", eluder.GLMUCB, lambda model: 1.0, family="logistic"),
@@ -89,7 +109,7 @@ class Features:
     def __init__(self, rule, count=12, dim=5, seed=0):
         self.rule, self.count, self.dim = rule, count, dim
         self.policy = rule.make(dim, seed=seed)
-        self.model = reference.Ridge(dim, rule.ridge)
+        self.model = reference.Ridge(dim, rule.ridge, rule.discount)
         self.choices = list(range(count))
 
     def offer(self, rng):
@@ -106,12 +126,26 @@ class Features:
         """Return what comes before the features in a call of update_batch."""
         return ()
 
+    def shown(self, offer):
+        """Return the arguments of select."""
+        return (offer,)
+
+    def feedback(self, offer, choice, reward):
+        """Return the arguments of update."""
+        return *self.key(choice), self.row(offer, choice), self.rule.legal(reward)
+
+    def batch(self, rng, rows):
+        """Return the arguments of update_batch."""
+        features = rng.standard_normal((rows, self.dim))
+        rewards = 0.5 + features[:, 0] + 0.3 * rng.standard_normal(rows)
+        return *self.keys(rows), features, self.rule.legal(rewards)
+
     def expected_scores(self, offer):
         bonus = self.rule.alpha(self.model) * self.model.width(offer)
         return self.model.predict(offer) + bonus
 
     def learn(self, offer, choice, reward, weight=1.0):
-        arguments = *self.key(choice), self.row(offer, choice), self.rule.legal(reward)
+        arguments = self.feedback(offer, choice, reward)
         self.policy.update(*arguments, weight=weight)
         self.model.update(*arguments, weight)
 
@@ -145,7 +179,7 @@ class Arms(Features):
         self.rule, self.count, self.dim = rule, count, dim
         self.choices = [f"arm {number}" for number in range(count)]
         self.policy = eluder.PerArm(rule.make(dim, seed=seed), self.choices, intercept=intercept)
-        self.model = reference.Arms(self.choices, dim, intercept)
+        self.model = reference.Arms(self.choices, dim, intercept, rule.discount)
 
     def offer(self, rng):
         return rng.standard_normal(self.dim)
@@ -164,12 +198,59 @@ class Arms(Features):
         return self.model.predict(offer) + alphas * self.model.width(offer)
 
 
+class Indices:
+    """An index policy. Nothing is on offer, and a choice is a number."""
+
+    def __init__(self, name, count=12, seed=0):
+        self.policy, self.count = INDEX_RULES[name](count, seed=seed), count
+        self.choices, self.rule = list(range(count)), Rule(name, INDEX_RULES[name])
+
+    def offer(self, rng):
+        return None
+
+    def shown(self, offer):
+        return ()
+
+    def feedback(self, offer, choice, reward):
+        return choice, np.clip(reward, 0, 1)
+
+    def batch(self, rng, rows):
+        actions = rng.integers(self.count, size=rows)
+        return actions, 1.0 * (rng.random(rows) < (1 + actions) / (self.count + 1))
+
+    def trained(self, rounds=30):
+        self.policy.update_batch(*self.batch(np.random.default_rng(99), rounds))
+        return self
+
+    def behaviour(self):
+        twin = copy.deepcopy(self.policy)
+        values = [twin.predict().tolist(), twin.probabilities().tolist()]
+        return twin.count, None, [*values, [twin.select() for _ in range(8)]]
+
+
+def run(subject, policy, rounds, seed=3):
+    """Play some rounds, one in four of them logged, and return what was chosen."""
+    rng, made = np.random.default_rng(seed), []
+    for number in range(rounds):
+        offer = subject.offer(rng)
+        if number % 4:
+            made.append((policy.select(*subject.shown(offer)), None))
+        else:
+            made.append(policy.decide(*subject.shown(offer), explore=0.2, samples=20))
+        policy.update(*subject.feedback(offer, made[-1][0], rng.random()))
+    return made
+
+
 def _bind(kind, rule, **fixed):
     return lambda **sizes: kind(rule, **fixed, **sizes)
 
 
 SUBJECTS = {
-    **{rule.name: _bind(Features, rule) for rule in [*RULES, ELLIPSOID, *MIXERS, *GLMS]},
-    **{f"PerArm-{rule.name}": _bind(Arms, rule) for rule in RULES + GLMS},
+    **{
+        rule.name: _bind(Features, rule)
+        for rule in [*RULES, ELLIPSOID, *MIXERS, *GLMS, *FORGETTERS]
+    },
+    **{f"PerArm-{rule.name}": _bind(Arms, rule) for rule in RULES + GLMS + FORGETTERS[:2]},
     **{f"PerArm-{rule.name}-textbook": _bind(Arms, rule, intercept=False) for rule in RULES[:3]},
 }
+EVERYONE = SUBJECTS | {name: _bind(Indices, name) for name in INDEX_RULES}

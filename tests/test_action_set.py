@@ -11,10 +11,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference import unit
-from subjects import ELLIPSOID, GLMS, MIXERS, RULES
+from subjects import ELLIPSOID, FORGETTERS, GLMS, MIXERS, RULES
 
 every_rule = pytest.mark.parametrize(
-    "rule", [*RULES, ELLIPSOID, *GLMS[:2]], ids=lambda rule: rule.name
+    "rule", [*RULES, ELLIPSOID, *GLMS[:2], *FORGETTERS[:2]], ids=lambda rule: rule.name
 )
 
 

@@ -1,6 +1,7 @@
 """Contract 2: bad input gets an error that says where it is, and changes nothing."""
 
 import contextlib
+import pickle
 import re
 
 import numpy as np
@@ -30,7 +31,7 @@ def test_a_bad_feature_is_named_by_every_read(make, count, dim, bad, rng):
     policy.select(offer)
     place = (count - 2, dim - 1)[-offer.ndim :]
     offer[place] = bad
-    calls = [policy.select, policy.predict, policy.width]
+    calls = [policy.select, policy.predict, policy.width, policy.decide, policy.probabilities]
     calls += [policy.scores, lambda offer: policy.top_k(offer, 2)] if subject.rule.ranks else []
     calls += [lambda offer: policy.select(offer, available=subject.choices[:1])]
     for call in calls:
@@ -75,7 +76,9 @@ def test_one_bad_row_spoils_a_whole_batch(subject, rows, rng):
 
 def test_a_wrong_shape_is_refused(subject, rng):
     offer, name, key = subject.offer(rng), subject.offer_name, subject.key(subject.choices[0])
-    for method in ["select", "predict", "width"] + ["scores"] * subject.rule.ranks:
+    for method in ["select", "predict", "width", "decide", "probabilities"] + [
+        "scores"
+    ] * subject.rule.ranks:
         with refused(subject, f"the number of features in {name} must be 5, got 4"):
             getattr(subject.policy, method)(offer[..., :4])
         with refused(subject, f"the shape of {name} must be"):
@@ -165,3 +168,5 @@ def test_the_most_extreme_legal_input_stays_finite(make, rng):
         subject.policy.update(*arguments, weight=rng.choice([1e-320, 1.0, 1e30]))
         assert np.isfinite(subject.policy.theta).all()
         assert not np.isnan(subject.preferences(subject.policy, offer)).any()
+        assert subject.policy.probabilities(offer, samples=5).sum() == pytest.approx(1)
+        subject.policy = pickle.loads(pickle.dumps(subject.policy))

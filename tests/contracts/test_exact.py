@@ -139,3 +139,31 @@ def test_only_available_actions_are_played(make, rng):
     for offer, mask, choice in zip(offers, masks, batched, strict=True):
         assert mask[subject.choices.index(choice)]
         assert mask[subject.choices.index(subject.policy.select(offer, available=mask))]
+
+
+def test_each_decision_of_a_batch_may_list_its_own_choices(subject, rng):
+    offers, masks = np.array([subject.offer(rng) for _ in range(40)]), rng.random((40, 12)) < 0.3
+    masks[:, 4] = True
+    lists = [[subject.choices[at] for at in np.flatnonzero(mask)[::-1]] for mask in masks]
+    expected = list(copy.copy(subject.policy).select_batch(offers, available=masks))
+    for form in (list, tuple, set, np.array):
+        chosen = copy.copy(subject.policy).select_batch(offers, available=[*map(form, lists)])
+        assert list(chosen) == expected
+    with pytest.raises(ValueError, match=r"length of available\[1\] must be at least 1, got 0"):
+        subject.policy.select_batch(offers[:2], available=[lists[0], []])
+    with pytest.raises(ValueError, match=r"available\[1\]\[0\] must be .*, got 99"):
+        subject.policy.select_batch(offers[:2], available=[lists[0], [99]])
+    with pytest.raises(ValueError, match="length of available must be 2, got 40"):
+        subject.policy.select_batch(offers[:2], available=lists)
+
+
+def test_feedback_may_come_in_any_order(make, rng):
+    early, late = make(), make()
+    if not early.rule.merges:
+        pytest.skip("forgetting depends on the order, and a GLM does within its stated error")
+    feedback = list(zip(*early.batch(rng, 90), strict=True))
+    for at, shuffled in enumerate(rng.permutation(90)):
+        early.policy.update(*feedback[at])
+        late.policy.update(*feedback[shuffled])
+    for value, other in zip(early.behaviour()[2], late.behaviour()[2], strict=True):
+        np.testing.assert_allclose(value, other, rtol=1e-8, atol=1e-10)

@@ -18,6 +18,14 @@ pub struct Lineage {
     pub base: Option<usize>,
 }
 
+impl Arm {
+    /// Whether this is the arm `start` of a model that had this count, and not a later one of its name.
+    fn continues(&self, start: &Self, count: u64) -> bool {
+        self.copied == start.copied
+            && if self.copied { self.since == start.since } else { self.since < count }
+    }
+}
+
 impl ArmsModel {
     /// Adds an arm at the end: untrained, or with a copy of what the arm `like` has learnt.
     pub fn add_arm(&mut self, like: Option<usize>) -> Result<()> {
@@ -104,7 +112,9 @@ impl ArmsModel {
                         )));
                     }
                     (Some(own), Some(added), start)
-                        if start.is_none() || own.since.max(added.since) < base_count =>
+                        if start.iter().all(|start| {
+                            [&own, &added].iter().all(|arm| arm.continues(start, base_count))
+                        }) =>
                     {
                         let start = start.as_ref().map_or(&self.untrained, |arm| &arm.ridge);
                         let ridge = sum(own.ridge, (&added.ridge, start), misfit, cancel)?;
