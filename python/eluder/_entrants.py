@@ -176,5 +176,5 @@ def _overrides(instance: object, method: str) -> bool:
 
 def _reseeded(template: Any, seed: int) -> Any:
     policy = copy.deepcopy(template)
-    policy._reseed(seed)
+    policy.reseed(seed)
     return policy

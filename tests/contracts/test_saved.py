@@ -65,3 +65,15 @@ def test_a_forged_file_is_refused_or_harmless(make_any, tmp_path, rng):
         forgery.try_one(subject, path.read_bytes(), tmp_path / "forged", rng) for _ in range(150)
     ]
     assert 0 < sum(outcomes) < len(outcomes)
+
+
+def test_reseeding_parts_copies_and_repeats_for_a_seed(make_any):
+    subject = make_any().trained()
+
+    def after(*seed):
+        twin = copy.copy(subject.policy)
+        twin.reseed(*seed)
+        return run(subject, twin, 300)
+
+    assert after(1) == after(1) != after(2)
+    assert after() != after()

@@ -413,8 +413,10 @@ impl ArmBase {
         self.state.install(other.py(), Self::snapshot("other", other)?)
     }
 
-    fn _reseed(&self, seed: Any) -> PyResult<()> {
-        let (py, seed) = (seed.py(), scalars::seed(seed)?);
+    /// Restart the generator, from the operating system for None. Copies that serve side by side need this.
+    #[pyo3(signature = (seed=None))]
+    fn reseed(&self, py: Python, seed: Option<Any>) -> PyResult<()> {
+        let seed = scalars::seed(seed.unwrap_or(py.None().bind(py)))?;
         self.state.lock(py)?.policy.reseed(seed);
         Ok(())
     }
