@@ -38,7 +38,7 @@ dist: $(VENV)/.ready
 	$(BIN)/maturin sdist --out dist
 
 develop: $(VENV)/.ready
-	VIRTUAL_ENV=$(abspath $(VENV)) $(BIN)/maturin develop --release --extras demo --quiet
+	VIRTUAL_ENV=$(abspath $(VENV)) $(BIN)/maturin develop --release --extras demo,cli --quiet
 
 $(VENV)/.ready: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

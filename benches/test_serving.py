@@ -16,7 +16,9 @@ def trained(dim, rounds=2000):
 
 
 @pytest.mark.parametrize("contender", ["eluder", "NumPy"])
-@pytest.mark.parametrize(("count", "dim"), [(10, 5), (100, 16), (1003, 31), (20_000, 64)])
+@pytest.mark.parametrize(
+    ("count", "dim"), [(10, 5), (10, 111), (100, 16), (1003, 31), (20_000, 64)]
+)
 def test_decide(race, count, dim, contender):
     actions, policy = features("sphere", (count, dim)), eluder.LinTS(dim, noise_sd=0.5, seed=0)
     rows, rewards = trained(dim)

@@ -10,18 +10,14 @@ import sqlite3
 import subprocess
 import sys
 import threading
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import eluder
-import httpx
+import httpx2
 import numpy as np
 import pytest
-
-with warnings.catch_warnings():
-    warnings.filterwarnings("ignore", "Using `httpx` with `starlette.testclient`")
-    from fastapi.testclient import TestClient
+from fastapi.testclient import TestClient
 
 ROOT = Path(__file__).parents[1]
 SPEC = importlib.util.spec_from_file_location("recommender", ROOT / "examples" / "recommender.py")
@@ -151,7 +147,7 @@ def server(folder):
             pass_fds=[fd],
         )
     try:
-        with httpx.Client(base_url=url, timeout=60, trust_env=False) as client:
+        with httpx2.Client(base_url=url, timeout=60, trust_env=False) as client:
             yield client, process
     finally:
         process.kill()
@@ -163,7 +159,7 @@ def test_a_killed_server_loses_nothing_and_counts_nothing_twice(tmp_path, rng):
     acknowledged, is_past_checkpoint = [], threading.Event()
 
     def pay_until_killed(client, made):
-        with contextlib.suppress(httpx.TransportError):
+        with contextlib.suppress(httpx2.TransportError):
             for decision in made:
                 pay(client, decision).raise_for_status()
                 acknowledged.append(decision)

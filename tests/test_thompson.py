@@ -141,3 +141,17 @@ def test_a_constant_reward_keeps_every_arm_in_play(rng):
         bandit.update(played[-1], context, 19.99)
     assert np.bincount(played).min() > 800
     np.testing.assert_allclose(bandit.predict(context), 19.99, rtol=1e-15)
+
+
+@pytest.mark.parametrize("noise_sd", [None, 0.5])
+@pytest.mark.parametrize(("count", "dim"), [(6, 3), (6, 40), (200, 9)])
+def test_propensities_are_the_shares_of_draws_of_theta(count, dim, noise_sd, rng):
+    policy, draws = eluder.LinTS(dim, noise_sd=noise_sd, seed=0), 40_000
+    rows, actions = rng.standard_normal((dim, dim)), rng.standard_normal((count, dim))
+    policy.update_batch(rows, rows[:, 0] + 0.1 * rng.standard_normal(dim))
+    actions[4], actions[5] = actions[1], (actions[0] + actions[2]) / 2
+    chances = policy.probabilities(actions, samples=draws)
+    assert chances[4] == chances[5] == 0, "a copy loses its ties, and a mixture never leads"
+    wins = (policy.sample(draws) @ np.delete(actions, 4, axis=0).T).argmax(axis=1)
+    shares = np.bincount(wins, minlength=count - 1) / draws
+    np.testing.assert_allclose(np.delete(chances, 4), shares, atol=4 * np.sqrt(0.5 / draws))

@@ -225,6 +225,8 @@ def _from_any_frame(value: Any, name: str) -> tuple[NDArray[Any], list[Any]]:
     if not isinstance(frame, nw.DataFrame):
         raise TypeError(f"{name} must be an array or an eager frame, got {type(value).__name__}")
     _check_size(frame.shape, name)
+    if not len(frame):  # its columns have no values, so their types mean nothing
+        return np.empty(frame.shape), frame.columns
     for column, dtype in frame.schema.items():
         if not (dtype.is_numeric() or dtype in (nw.Boolean, nw.Object)):
             raise TypeError(f"column {column!r} of {name} must be numeric, got {dtype}")

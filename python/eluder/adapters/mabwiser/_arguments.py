@@ -47,8 +47,7 @@ def as_matrix(contexts: Any, series_is_row: bool) -> Any:
     elif _is_series(contexts):
         return [contexts] if series_is_row else contexts.to_numpy().reshape(-1, 1)
     elif hasattr(contexts, "columns"):
-        # The columns of an empty pandas frame have no numeric type unless they are given one.
-        return contexts.astype(float) if getattr(contexts, "empty", False) else contexts
+        return contexts
     forms = "a list of rows, a 2-D array, a DataFrame or a Series"
     raise TypeError(f"contexts must be {forms}, got {reprlib.repr(contexts)}")
 

@@ -3,6 +3,7 @@
 //! Every shortcut here yields an upper bound on a score. Whatever a bound cannot rule out is
 //! scored in float64 by one routine, so the answer never depends on the shortcuts taken.
 
+mod across;
 mod arms;
 mod available;
 mod catalogue;
@@ -14,6 +15,7 @@ mod reach;
 mod scan;
 mod shared;
 
+pub use across::{Across, AcrossWork};
 pub use arms::{ArmsSearch, Slate};
 pub use available::Available;
 pub use catalogue::Catalogue;

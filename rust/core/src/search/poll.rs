@@ -2,9 +2,9 @@
 
 use super::contest::Field;
 use crate::error::Result;
-use crate::kernel::{BATCH, Ballot, Isa, threads};
+use crate::kernel::{self, BATCH, Ballot, Isa, Padded, threads};
 use crate::model::{Draw, Spread};
-use crate::random::Generator;
+use crate::random::{self, Generator};
 
 /// Draws that are held at once.
 const ROUND: usize = 32 * Ballot::SIZE;
@@ -25,6 +25,10 @@ pub fn poll(
     available.check(rows.len(), 1)?;
     let offered: Vec<_> =
         (0..rows.len() as u32).filter(|&row| available.contains(row as usize)).collect();
+    if 2 * offered.len() <= dim && 4 * offered.len() <= samples {
+        let spreads: Vec<_> = (0..samples).map(|_| spread(generator)).collect();
+        return poll_few(field, (&offered, &means), (&spreads, generator), vote);
+    }
     // A row whose mean plus its width times the farthest draw's distance is below the leader's
     // lowest score cannot win. Finding the widths costs what `dim / 2` draws do.
     let is_screened = offered.len() > BATCH && samples > 4 * dim;
@@ -77,6 +81,73 @@ pub fn poll(
             },
         )?;
         ballots.iter().flat_map(Ballot::winners).for_each(|&row| vote(row as usize));
+    }
+    Ok(())
+}
+
+/// The same for fewer rows than features. Only the part of a draw that lies in their span matters,
+/// so it is made in coordinates of that span.
+fn poll_few(
+    field: &Field,
+    (offered, means): (&[u32], &[f64]),
+    (spreads, generator): (&[Spread], &mut Generator),
+    mut vote: impl FnMut(usize),
+) -> Result<()> {
+    let (isa, factor, count) = (Isa::active(), field.model.ridge().factor(), offered.len());
+    let (zeros, mut whitened, mut pulled) = (Padded::zeros(factor.dim()), Vec::new(), Vec::new());
+    let (mut x, roots): (_, Vec<_>) =
+        (zeros.clone(), factor.diagonal().iter().map(|d| d.sqrt().max(1e-160)).collect());
+    for &row in offered {
+        field.cancel.check()?;
+        field.rows.copy(row as usize, &mut x);
+        let (mut scaled, mut pull) = (zeros.clone(), zeros.clone());
+        factor.perturb(isa, &zeros, (&mut scaled, Some(&x)), &mut pull);
+        scaled.iter_mut().zip(&roots).for_each(|(value, root)| *value /= root);
+        whitened.push([scaled]);
+        pulled.push([pull]);
+    }
+    // A row's score is its mean, plus `noise·z` times `Sᵀx`, plus `prior·z′` times `V⁻¹x`.
+    let parts = if spreads.iter().any(|spread| spread.prior > 0.0) {
+        vec![whitened, pulled]
+    } else {
+        vec![whitened]
+    };
+    let width = 1 + parts.len() * count;
+    let mut values = vec![0.0; count * width];
+    values
+        .iter_mut()
+        .step_by(width)
+        .zip(offered)
+        .for_each(|(out, &row)| *out = means[row as usize]);
+    for (part, mut vectors) in parts.into_iter().enumerate() {
+        // Gram–Schmidt, on every row at every step, so that equal rows get equal coordinates and tie.
+        for axis in 0..count {
+            field.cancel.check()?;
+            let (scale, mut unit) =
+                (1.0 / vectors[axis][0].norm().max(1e-150), vectors[axis][0].clone());
+            unit.iter_mut().for_each(|value| *value *= scale);
+            for (vector, out) in vectors.iter_mut().zip(values.chunks_mut(width)) {
+                let [along] = kernel::products(isa, &unit, vector);
+                vector[0]
+                    .iter_mut()
+                    .zip(unit.iter())
+                    .for_each(|(value, unit)| *value -= along * unit);
+                out[1 + part * count + axis] = along;
+            }
+        }
+    }
+    let mut draw = vec![1.0; width];
+    for spreads in spreads.chunks(Ballot::SIZE) {
+        field.cancel.check()?;
+        let mut ballot = Ballot::new(width);
+        for spread in spreads {
+            for (draw, scale) in draw[1..].chunks_mut(count).zip([spread.noise, spread.prior]) {
+                draw.iter_mut().for_each(|z| *z = scale * random::normal(generator));
+            }
+            ballot.push(&draw);
+        }
+        ballot.enter(isa, &values, offered);
+        ballot.winners().iter().for_each(|&row| vote(row as usize));
     }
     Ok(())
 }

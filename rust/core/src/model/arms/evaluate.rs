@@ -49,11 +49,7 @@ impl Table {
         out: &mut [f64],
         cancel: &Cancel,
     ) -> Result<()> {
-        self.contexts.clear();
-        for row in picks.iter() {
-            model.read_context(contexts, row, &mut self.x)?;
-            self.contexts.extend_from_slice(&self.x);
-        }
+        model.read_contexts((contexts, picks), &mut self.x, &mut self.contexts)?;
         let (isa, all) = (Isa::active(), Picks::range(0..picks.len()));
         let rows = Rows::doubles("contexts", &self.contexts, model.coefficients());
         let mut theta = Padded::zeros(model.coefficients());

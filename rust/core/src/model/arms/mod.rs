@@ -20,7 +20,7 @@ use super::prior::Prior;
 use super::ridge::Ridge;
 use super::tally::Tally;
 use crate::error::{Error, Result};
-use crate::kernel::{self, Factor, Isa, Padded, Rows};
+use crate::kernel::{self, Factor, Isa, Padded, Picks, Rows};
 use crate::limits;
 
 /// The arms' regressions, and the noise level that they pool.
@@ -161,6 +161,21 @@ impl ArmsModel {
         contexts.read(row, x)
     }
 
+    /// The same for some of them, which replace `out` one after another. The last is left in `x`.
+    pub fn read_contexts(
+        &self,
+        (contexts, picks): (&Rows, Picks),
+        x: &mut Padded,
+        out: &mut Vec<f64>,
+    ) -> Result<()> {
+        out.clear();
+        for row in picks.iter() {
+            self.read_context(contexts, row, x)?;
+            out.extend_from_slice(x);
+        }
+        Ok(())
+    }
+
     /// An arm's mean, less the baseline, and its variance over the inflation, at `x` from [`Self::read_context`].
     #[inline]
     pub fn moments(&self, arm: usize, x: &Padded) -> (f64, f64) {
@@ -176,12 +191,17 @@ impl ArmsModel {
         own - self.tally.centre() * constant
     }
 
-    /// Writes an arm's coefficients, with the baseline folded into the intercept.
-    pub fn write_theta(&self, arm: usize, out: &mut [f64]) {
+    /// Writes the coefficients of an arm's mean less the baseline.
+    pub fn write_offsets(&self, arm: usize, out: &mut [f64]) {
         let [own, constant] = &self.arm(arm).estimates;
         for (out, (own, constant)) in out.iter_mut().zip(own.iter().zip(constant.iter())) {
             *out = own - self.tally.centre() * constant;
         }
+    }
+
+    /// Writes an arm's coefficients, with the baseline folded into the intercept.
+    pub fn write_theta(&self, arm: usize, out: &mut [f64]) {
+        self.write_offsets(arm, out);
         out[self.dim()..].iter_mut().for_each(|intercept| *intercept += self.baseline());
     }
 
