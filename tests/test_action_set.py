@@ -212,3 +212,14 @@ def test_a_policy_forgets_sets_that_are_gone(rng):
     for _ in range(20):
         policy.select(eluder.ActionSet(array))
     assert policy._cache_bytes == one
+
+
+@pytest.mark.parametrize("rounds", [0, 3000])
+@pytest.mark.parametrize("share", [1, 0.5, 0.02, 0.0004])
+def test_propensities_are_those_of_the_plain_array(rounds, share, rng):
+    array, policy = unit(rng.standard_normal((9000, 12))), eluder.LinTS(12, seed=0)
+    policy.update_batch(array[:rounds], array[:rounds, 0] + rng.standard_normal(rounds))
+    prepared, mask = eluder.ActionSet(array), np.arange(9000) < 9000 * share
+    for samples in (1, 300):
+        both = [policy.probabilities(a, available=mask, samples=samples) for a in (prepared, array)]
+        assert np.array_equal(*both)

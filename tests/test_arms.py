@@ -5,6 +5,7 @@ import copy
 import eluder
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 
@@ -119,3 +120,44 @@ def named(columns):
 def test_a_different_policy_is_refused_by_what_differs(other, message):
     with pytest.raises((TypeError, ValueError), match=message):
         named("xy").merge(other)
+
+
+def test_a_refusal_from_a_merge_on_several_threads_names_the_arm():
+    base = eluder.PerArm(eluder.LinUCB(20), range(150))
+    base.update_batch(range(150), np.ones((150, 20)), np.ones(150))
+    merged, other = copy.copy(base), copy.copy(base)
+    other.update_batch(range(150), np.ones((150, 20)), np.ones(150))
+    for shard in (merged, other):
+        shard.add_arm("new", like=0)
+    for _ in range(50):
+        with pytest.raises(ValueError, match="the arm 'new' was copied"):
+            merged.merge(other, base=base)
+
+
+def test_a_worker_can_send_what_it_has_learnt_again_and_again():
+    server = teach(bandit(["a"]), "a", 1)
+    worker, sent = copy.copy(server), copy.copy(server)
+    server.add_arm("c")
+    teach(server, "c", 0)
+    worker.add_arm("c", like="a")
+    for seed in (1, 2):
+        server.merge(teach(worker, "c", 2, seed), base=sent)
+        sent = copy.copy(worker)
+    whole = teach(teach(teach(teach(bandit(["c"]), "c", 1), "c", 0), "c", 2, 1), "c", 2, 2)
+    assert server.width([1, 2])[1] == pytest.approx(whole.width([1, 2])[0])
+
+
+@pytest.mark.parametrize(
+    "form", [list, tuple, pd.Series, pl.Series, lambda row: np.repeat(row, 2)[::2]]
+)
+def test_a_mask_for_each_row_is_never_taken_for_the_arms_0_and_1(form):
+    policy, masks = eluder.PerArm(eluder.LinUCB(1), [0, 1]), [[False, True], [True, False]]
+    assert policy.select_batch([[1], [1]], available=[*map(form, masks)]) == [1, 0]
+
+
+def test_named_tuples_are_matched_by_name():
+    policy, frame = named("xy"), pd.DataFrame({"y": [5.0, 1.0], "x": [0.0, 2.0]})
+    policy.update("a", [1, 0], 9)
+    rows = [*frame.itertuples(index=False)]
+    assert policy.predict(rows[0]) == policy.predict([0, 5])
+    assert np.array_equal(policy.predict(rows), policy.predict(frame))

@@ -151,3 +151,21 @@ def test_a_bad_discount_is_refused(discount):
 def test_a_prior_covariance_cannot_be_kept():
     with pytest.raises(ValueError, match="discount must be 1 with prior_cov"):
         eluder.LinTS(2, noise_sd=1, prior_cov=np.eye(2), discount=0.9)
+
+
+@pytest.mark.parametrize("outlier", [1e9, 3e38])
+@pytest.mark.parametrize("per_arm", [False, True])
+@pytest.mark.parametrize("batched", [False, True])
+def test_a_huge_first_reward_is_forgotten_whole(outlier, per_arm, batched, rng):
+    rows = rng.standard_normal((30_000, 3))
+    rewards, draws = rows @ [1, 2, 3] + 0.1 * rng.standard_normal(30_000), []
+    for first in (0.0, outlier):
+        policy, rewards[0] = eluder.LinTS(3, discount=0.99, seed=0), first
+        policy = eluder.PerArm(policy, [0, 1]) if per_arm else policy
+        columns = *[np.arange(30_000) % 2] * per_arm, rows, rewards
+        if batched:
+            policy.update_batch(*columns)
+        for observation in () if batched else zip(*columns, strict=True):
+            policy.update(*observation)
+        draws.append(policy.sample(3))
+    np.testing.assert_allclose(*draws, atol=1e-8)

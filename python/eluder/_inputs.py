@@ -23,8 +23,8 @@ _NUMERIC = "biuf"
 def as_floats(value: Any, name: str, is_row: bool = False) -> tuple[NDArray[Any], list[Any] | None]:
     """Return a C-contiguous float array, and the names of its columns if it has them.
 
-    A row of a pandas frame is a series whose index holds those names, so `is_row` must say whether
-    a series would be one.
+    A row of a frame is a named tuple, or a series whose index holds those names, so `is_row` must
+    say whether either would be one.
     """
     if isinstance(value, _native.ActionSet):
         return value.features, None if value.columns is None else list(value.columns)
@@ -35,8 +35,10 @@ def as_floats(value: Any, name: str, is_row: bool = False) -> tuple[NDArray[Any]
     array = _as_array(value, name)
     if array.dtype.kind not in _NUMERIC:
         array = _from_objects(array if array.dtype.kind in "Mm" else np.array(value, object), name)
-    is_named = is_row and hasattr(value, "iloc")
-    return _contiguous(array), _names(value.index.tolist(), name) if is_named else None
+    if not is_row:
+        return _contiguous(array), None
+    labels = value.index.tolist() if hasattr(value, "iloc") else getattr(value, "_fields", ())
+    return _contiguous(array), _names([*labels], name)
 
 
 def as_available(value: Any, name: str = "available") -> NDArray[Any]:
@@ -129,7 +131,7 @@ def as_flag(value: Any, name: str) -> bool:
 
 
 def _may_have_names(value: Any) -> bool:
-    return hasattr(value, "columns") or hasattr(value, "iloc")
+    return any(hasattr(value, member) for member in ("columns", "iloc", "_fields"))
 
 
 def _from_named_parts(parts: Sequence[Any], name: str) -> tuple[NDArray[Any], list[str] | None]:

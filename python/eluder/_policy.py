@@ -36,6 +36,12 @@ class Stateful(Described):
         one. A subclass is saved as the class that it extends, without its own attributes.
         """
         path, (data, _) = os.fspath(path), _native.encode_policy(self, True)
+        try:
+            restore(type(self), data, None)
+        except ValueError as error:  # A file that would not load must not replace one that does.
+            raise ValueError(
+                f"cannot save a model whose numbers have overflowed: {error}"
+            ) from None
         with replacing(path) as file:
             file.write(data)
 

@@ -14,7 +14,9 @@ def assert_alike(subject, other):
         np.testing.assert_allclose(value, near, rtol=1e-8, atol=1e-9)
 
 
-@pytest.mark.parametrize("sizes", [(0, 40, 300, 2), (0, 0, 2, 90), (25, 7, 0, 200), (2, 1, 1, 1)])
+@pytest.mark.parametrize(
+    "sizes", [(0, 40, 300, 2), (0, 0, 2, 90), (25, 7, 0, 200), (2, 1, 1, 1), (2, 9, 9, 9)]
+)
 def test_merged_shards_equal_one_policy_trained_on_everything(make_any, sizes, rng):
     merged, whole = make_any(), make_any()
     common, *batches = [whole.batch(rng, rows) for rows in sizes]
@@ -23,6 +25,11 @@ def test_merged_shards_equal_one_policy_trained_on_everything(make_any, sizes, r
     shards = [merged.policy, *(copy.copy(merged.policy) for _ in batches[1:])]
     for shard, batch in zip(shards, batches, strict=True):
         shard.update_batch(*batch)
+    is_low_rank = whole.rule.name == "EllipsoidUCB" and any(0 < s.count < 5 for s in shards)
+    if is_low_rank:
+        with pytest.raises(ValueError, match="EllipsoidUCB cannot be merged exactly until"):
+            [merged.policy.merge(shard, base=base) for shard in shards[1:]]
+        return
     if not whole.rule.merges or whole.rule.name == "ThreePhase":
         before = merged.behaviour()
         with pytest.raises((TypeError, ValueError), match=r"^(GLMUCB|discount|ThreePhase) .*merge"):
@@ -72,7 +79,7 @@ def test_added_features_take_their_names_from_the_next_frame(make, rng):
     named.policy.update_batch(*keys, frame[["a", "b"]], 0 * rewards, weights=0 * rewards)
     named.policy.add_features(["c"])
     named.policy.add_features(2)
-    with pytest.raises(ValueError, match=r'and 2 more: missing \["c"\]'):
+    with pytest.raises(ValueError, match=r'and 2 more .*: missing \["c"\]'):
         named.policy.predict(frame[[*"abde"]])
     named.policy.update_batch(*keys, frame[[*"dcbea"]], rewards)
     plain.policy.update_batch(*keys, rows, rewards)

@@ -133,7 +133,7 @@ pub fn reordered(
         let extra: Vec<_> = rest.flat_map(|at| &own[at]).take(10).collect();
         let unnamed = match wanted.iter().filter(|column| column.is_none()).count() {
             0 => String::new(),
-            count => format!(", and {count} more"),
+            count => format!(", and {count} more for its added features"),
         };
         return Err(raise(Error::Invalid(format!(
             "{name} must have the columns that the policy learnt from{unnamed}: missing {missing:?}, unexpected {extra:?}"

@@ -23,6 +23,7 @@ pub fn raise(error: Error) -> PyErr {
     match error {
         Error::Invalid(message) => PyValueError::new_err(message),
         Error::Unsupported(message) => PyTypeError::new_err(message),
+        Error::Arm(..) => PyValueError::new_err(error.to_string()),
         Error::Memory(_) => PyMemoryError::new_err(error.to_string()),
         Error::Cancelled => PyKeyboardInterrupt::new_err(()),
         Error::Foreign(error) => match error.downcast::<PyErr>() {

@@ -1,7 +1,7 @@
 //! The names of arms, which the core knows only by number.
 
 use eluder_core::error::Error;
-use eluder_core::limits::MAX_ROWS;
+use eluder_core::limits::{MAX_ROWS, length};
 use eluder_core::model::Lineage;
 use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::intern;
@@ -10,7 +10,7 @@ use pyo3::types::{PyBool, PyDict, PyList, PyString};
 
 use crate::arrays::inputs;
 use crate::available::Allowed;
-use crate::errors::{bad_type, bad_value, brief, raise};
+use crate::errors::{OrRaise, bad_type, bad_value, brief, raise};
 use crate::scalars::Any;
 
 /// Distinct hashable labels, in the order of the arms.
@@ -166,13 +166,8 @@ impl Labels {
             return Ok(mask);
         }
         let labels = offered("available", value)?;
-        // True equals 1, so a mask would otherwise pass for a list of integer arms.
         let first = labels.get_item(0).ok();
-        let inner = first.as_ref().and_then(|row| {
-            (row.is_instance_of::<PyList>() || Allowed::mask(row).is_some())
-                .then(|| row.get_item(0).ok())?
-        });
-        if !self.has_bool && inner.or(first.clone()).is_some_and(|item| is_bool(&item)) {
+        if self.is_mask(&labels) {
             return Allowed::read(Some(value));
         }
         // A tuple can be an arm, and so is taken for a list of them only if it is none.
@@ -186,9 +181,21 @@ impl Labels {
         }
         let lists = labels.iter().enumerate().map(|(at, list)| {
             let name = format!("available[{at}]");
-            self.distinct(&name, &offered(&name, &list)?)
+            let list = offered(&name, &list)?;
+            if !self.is_mask(&list) {
+                return self.distinct(&name, &list);
+            }
+            length(&name, list.len(), self.labels.len()).or_raise()?;
+            let mask: Vec<bool> =
+                list.extract().map_err(|_| bad_type(&name, "all bools or all arms", &list))?;
+            Ok((0..).zip(mask).filter_map(|(arm, is_set)| is_set.then_some(arm)).collect())
         });
         lists.collect::<PyResult<_>>().map(Allowed::Lists)
+    }
+
+    /// True equals 1, so a mask would otherwise pass for a list of integer arms.
+    fn is_mask(&self, items: &Bound<PyList>) -> bool {
+        !self.has_bool && items.get_item(0).is_ok_and(|item| is_bool(&item))
     }
 
     fn distinct(&self, name: &str, labels: &Bound<PyList>) -> PyResult<Vec<i64>> {

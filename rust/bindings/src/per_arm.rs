@@ -1,5 +1,6 @@
 //! The methods that `PerArm` inherits.
 
+use eluder_core::error::Error;
 use eluder_core::limits;
 use eluder_core::model::{Observations, Quantity};
 use eluder_core::policy::ArmPolicy;
@@ -8,7 +9,7 @@ use pyo3::types::{PyDict, PyList, PyTuple};
 
 use crate::arrays::{Array, FEATURES, Feedback, MATRIX, output, vector};
 use crate::columns::{self, Columns, Growth, Names, adopt, names};
-use crate::errors::{OrRaise, bad_type, brief};
+use crate::errors::{OrRaise, bad_type, brief, raise};
 use crate::feature::FeatureBase;
 use crate::guarded::{Guarded, run};
 use crate::labels::{Labels, items};
@@ -334,13 +335,21 @@ impl ArmBase {
             .try_for_each(|base| columns::merged(&names, ("base", &base.columns)).map(drop))?;
         let (labels, arms) =
             state.labels.merged(py, &other.labels, base.as_ref().map(|base| &base.labels))?;
-        let name = |arm: usize| Python::attach(|py| brief(&labels.label(py, arm)));
         let (sources, policy) =
             ((&other.policy, base.as_ref().map(|base| &base.policy)), &mut state.policy);
-        run(py, policy.model().merge_nanoseconds(arms.len()), |cancel| {
-            policy.merge(sources, (&arms, &name), cancel)
-        })?;
-        (state.labels, state.columns) = (labels, names);
+        let nanoseconds = policy.model().merge_nanoseconds(arms.len());
+        match run(py, nanoseconds, |cancel| match policy.merge(sources, &arms, cancel) {
+            Err(Error::Arm(arm, fault)) => Ok(Some((arm, fault))),
+            outcome => outcome.map(|()| None),
+        })? {
+            Some((arm, fault)) => {
+                return Err(raise(Error::Invalid(format!(
+                    "the arm {} {fault}",
+                    brief(&labels.label(py, arm))
+                ))));
+            }
+            None => (state.labels, state.columns) = (labels, names),
+        }
         Ok(())
     }
 

@@ -11,6 +11,9 @@ pub enum Error {
     /// The operation does not apply to this kind of policy or environment.
     #[error("{0}")]
     Unsupported(String),
+    /// Something is wrong with an arm, which only the caller knows the name of.
+    #[error("the arm {0} {1}")]
+    Arm(usize, &'static str),
     /// The system refused an allocation.
     #[error("not enough memory for {0}")]
     Memory(&'static str),

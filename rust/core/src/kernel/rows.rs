@@ -96,8 +96,9 @@ impl<'a> Rows<'a> {
         Self { layout, ..self.slice(index * height..(index + 1) * height) }
     }
 
+    /// Some of the rows. Errors number them from 0.
     #[inline]
-    fn slice(&self, rows: Range<usize>) -> Self {
+    pub fn slice(&self, rows: Range<usize>) -> Self {
         let span = rows.start * self.dim..rows.end * self.dim;
         let values = match self.values {
             Values::Double(slice) => Values::Double(&slice[span]),

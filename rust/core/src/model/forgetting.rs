@@ -4,10 +4,14 @@
 //! and untouched directions would overflow. So each coordinate's ridge is topped up from time to
 //! time, by a row that observes the prior mean. It never falls more than a tenth short.
 
+use std::ops::Range;
+
 use super::observations::Observations;
 use super::prior::Prior;
 use super::ridge::Ridge;
 use super::tally::Misfit;
+use crate::cancel::Cancel;
+use crate::error::Result;
 use crate::kernel::Padded;
 
 /// The most by which a variance may exceed that under a constant ridge.
@@ -43,6 +47,39 @@ pub(super) fn faded_weights(data: &Observations, discount: f64, scale: f64) -> V
         }
     }
     weights
+}
+
+/// Learns a batch in pieces, each of which ages the model by little: all of them or, after an error, none.
+///
+/// A top-up leaves an error in proportion to the estimate, which then acts as a prior mean. In one
+/// step from a huge outlier it would swamp the new data; in pieces it fades, as it does in a stream.
+pub(super) fn in_pieces<M: Clone>(
+    model: &mut M,
+    (data, discount): (Observations, f64),
+    cancel: &Cancel,
+    learn: impl Fn(&mut M, Observations, Range<usize>) -> Result<()>,
+) -> Result<()> {
+    let size = (1e-6_f64.ln() / -discount.ln().abs()).ceil() as usize;
+    if data.count() <= size {
+        return learn(model, data, 0..data.count());
+    }
+    data.check_rows(cancel)?;
+    // All before the last 25 pieces counts for under 1e-150, and can go in one.
+    let steps = (1..data.count()).rev().filter(|&row| data.weight(row) > 0.0);
+    let starts: Vec<_> = steps.skip(size - 1).step_by(size).take(25).collect();
+    let (mut next, mut start) = (model.clone(), 0);
+    for end in starts.into_iter().rev().chain([data.count()]) {
+        let weights = data.weights.map(|weights| &weights[start..end]);
+        let piece = Observations {
+            rows: data.rows.slice(start..end),
+            rewards: &data.rewards[start..end],
+            weights,
+        };
+        learn(&mut next, piece, start..end)?;
+        start = end;
+    }
+    *model = next;
+    Ok(())
 }
 
 /// Workspace for top-ups.

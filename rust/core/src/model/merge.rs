@@ -52,12 +52,19 @@ impl<const N: usize> Ridge<N> {
         self.count >= base.count && pairs.all(|(&now, &then)| now <= then * (1.0 + 1e-6))
     }
 
-    /// Whether taking rows out has left a regression. A wrong base can remove more than there was.
-    pub(super) fn is_sound(&self) -> bool {
+    /// Checks that taking rows out has left a regression.
+    pub(super) fn check_sound(&self) -> Result<()> {
         let mut values = self.estimates.iter().flat_map(|estimate| estimate.iter());
-        self.log_det_gain().is_finite()
-            && self.factor.diagonal().iter().all(|variance| (0.0..f64::INFINITY).contains(variance))
-            && values.all(|value| value.is_finite())
+        let is_sound = self.log_det_gain().is_finite()
+            && self
+                .factor
+                .diagonal()
+                .iter()
+                .all(|variance| (0.0..f64::INFINITY).contains(variance))
+            && values.all(|value| value.is_finite());
+        let fault = "the merge would take out more than there is: either base is not what both \
+                     started from, or the features are too large and collinear for float64";
+        if is_sound { Ok(()) } else { Err(Error::Invalid(fault.into())) }
     }
 
     /// Shows `visit` each of the equivalent rows, with its weight and targets, in O(d³).

@@ -61,9 +61,7 @@ impl<'a> Observations<'a> {
         if let Some(family) = family {
             limits::each("rewards", self.rewards, |place, reward| family.check(place, reward))?;
         }
-        Picks::range(0..self.count())
-            .chunks(4096)
-            .try_for_each(|picks| cancel.check().and_then(|()| self.rows.check(picks)))?;
+        self.check_rows(cancel)?;
         if self.count() as f64 * nanoseconds_each < 5e7 {
             cancel.confirm()?;
             return (0..self.count()).try_for_each(|row| learn(model, row));
@@ -78,6 +76,13 @@ impl<'a> Observations<'a> {
         cancel.confirm()?;
         *model = next;
         Ok(())
+    }
+
+    /// Checks the rows now, and not as they are read.
+    pub(super) fn check_rows(&self, cancel: &Cancel) -> Result<()> {
+        Picks::range(0..self.count())
+            .chunks(4096)
+            .try_for_each(|picks| cancel.check().and_then(|()| self.rows.check(picks)))
     }
 
     /// Whether these are too few to gain from matrix products.

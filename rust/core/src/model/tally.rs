@@ -92,6 +92,14 @@ impl Tally {
         Self { offset, ..self }
     }
 
+    /// Moves the offset to the mean, lest a first reward that is long forgotten cost every later one
+    /// its digits. Returns what that adds to each reward.
+    pub(super) fn recentre(&mut self) -> f64 {
+        let before = self.offset;
+        *self = self.measured_from(before + self.centre());
+        before - self.offset
+    }
+
     /// The sums over the rewards of this and `other`, with those of `base` counted once.
     ///
     /// The misfit still lacks what the regressions disagree by.

@@ -11,7 +11,7 @@ use crate::cancel::Cancel;
 use crate::error::{Error, Result};
 use crate::model::SharedModel;
 use crate::random::Generator;
-use crate::search::{self, Actions, Available, Contest, Field, SharedSearch};
+use crate::search::{Actions, Available, Contest, Field, SharedSearch};
 
 #[derive(Debug)]
 pub(crate) enum Chooser {
@@ -116,7 +116,7 @@ impl Chooser {
         };
         if let Some(spreads) = spreads(rule, model.tally()) {
             chances.add_poll((share, field.rows.len()), |samples, vote| {
-                search::poll(field, (samples, spreads), generator, vote)
+                search.poll((field, actions), (samples, spreads), generator, vote)
             })?;
         } else {
             let (uniform, ranking) = rule.odds(model.tally(), generator);

@@ -22,7 +22,6 @@ pub use catalogue::Catalogue;
 pub use contest::{Contest, Field};
 pub use gate::Gate;
 pub use leaders::Leaders;
-pub use poll::poll;
 pub use shared::{Actions, SharedSearch};
 
 use crate::model::Spread;

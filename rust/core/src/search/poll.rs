@@ -1,8 +1,9 @@
 //! The best row under each of many draws of theta, at matrix-product speed.
 
-use super::contest::Field;
+use super::{Actions, Available, Field, Ranking, SharedSearch};
 use crate::error::Result;
-use crate::kernel::{self, BATCH, Ballot, Isa, Padded, threads};
+use crate::kernel::{self, BATCH, Ballot, Batch, Isa, Padded, Picks, threads};
+use crate::limits;
 use crate::model::{Draw, Spread};
 use crate::random::{self, Generator};
 
@@ -11,27 +12,93 @@ const ROUND: usize = 32 * Ballot::SIZE;
 /// Ballots that share each copy of a batch of rows.
 const PART: usize = 4;
 
-/// Shows `vote` the first best available row under each of `samples` draws.
-pub fn poll(
+impl SharedSearch {
+    /// Shows `vote` the first best available row under each of `samples` draws.
+    pub fn poll(
+        &mut self,
+        (field, actions): (&Field, &Actions),
+        (samples, spread): (usize, impl Fn(&mut Generator) -> Spread),
+        generator: &mut Generator,
+        mut vote: impl FnMut(usize),
+    ) -> Result<()> {
+        let Field { model, rows, available, cancel } = *field;
+        rows.check_dim(model.dim())?;
+        rows.check_not_empty()?;
+        available.check(rows.len(), 1)?;
+        let (count, is_prepared) =
+            (available.count(rows.len()), matches!(actions, Actions::Prepared(_)));
+        if 2 * count <= model.dim() && 4 * count <= samples {
+            let spreads: Vec<_> = (0..samples).map(|_| spread(generator)).collect();
+            return poll_few(
+                field,
+                &Offered::new(field, is_prepared)?,
+                (&spreads, generator),
+                vote,
+            );
+        }
+        // Both ways make the same draws. A catalogue's own search goes on for as long as it is the quicker.
+        let (mut left, ballot_nanoseconds) = (samples, (count * model.dim()) as f64 / 50.0);
+        let is_quick = |search: &Self| {
+            search.nanoseconds(model, *actions).is_some_and(|cost| cost < ballot_nanoseconds)
+        };
+        while left > 0 && is_prepared && count > 2000 && (left == samples || is_quick(self)) {
+            cancel.check()?;
+            vote(self.best(
+                model,
+                (actions, available),
+                (Ranking::Sampled(spread(generator)), generator),
+                cancel,
+            )?);
+            left -= 1;
+        }
+        if left == 0 {
+            Ok(())
+        } else {
+            poll_many(field, &Offered::new(field, is_prepared)?, (left, spread), generator, vote)
+        }
+    }
+}
+
+/// The available rows' numbers, and their means.
+struct Offered {
+    numbers: Vec<u32>,
+    /// By row. Only those of the available rows are set.
+    means: Vec<f64>,
+}
+
+impl Offered {
+    /// Checks all rows, unless they are known to be right.
+    fn new(field: &Field, are_checked: bool) -> Result<Self> {
+        let Field { model, rows, available, cancel } = *field;
+        let [theta] = model.ridge().estimates();
+        if let (Available::Listed(numbers), true) = (available, are_checked) {
+            let (mut means, mut batch) =
+                (limits::zeros("the means", &[rows.len()])?, Batch::default());
+            for picks in Picks::List(numbers).chunks(BATCH) {
+                kernel::dots(Isa::active(), rows, picks, theta, f64::INFINITY, &mut batch);
+                picks.iter().zip(batch.scores()).for_each(|(row, &mean)| means[row] = mean);
+            }
+            return Ok(Self { numbers: numbers.clone(), means });
+        }
+        let numbers =
+            (0..rows.len() as u32).filter(|&row| available.contains(row as usize)).collect();
+        Ok(Self { numbers, means: model.means(rows, theta, cancel)? })
+    }
+}
+
+/// Polls by matrix products.
+fn poll_many(
     field: &Field,
+    Offered { numbers: offered, means }: &Offered,
     (samples, spread): (usize, impl Fn(&mut Generator) -> Spread),
     generator: &mut Generator,
     mut vote: impl FnMut(usize),
 ) -> Result<()> {
-    let Field { model, rows, available, cancel } = *field;
+    let Field { model, rows, cancel, .. } = *field;
     let (dim, factor, [centre]) = (model.dim(), model.ridge().factor(), model.ridge().estimates());
-    let means = model.means(rows, centre, cancel)?;
-    rows.check_not_empty()?;
-    available.check(rows.len(), 1)?;
-    let offered: Vec<_> =
-        (0..rows.len() as u32).filter(|&row| available.contains(row as usize)).collect();
-    if 2 * offered.len() <= dim && 4 * offered.len() <= samples {
-        let spreads: Vec<_> = (0..samples).map(|_| spread(generator)).collect();
-        return poll_few(field, (&offered, &means), (&spreads, generator), vote);
-    }
     // A row whose mean plus its width times the farthest draw's distance is below the leader's
     // lowest score cannot win. Finding the widths costs what `dim / 2` draws do.
-    let is_screened = offered.len() > BATCH && samples > 4 * dim;
+    let is_screened = offered.len() > BATCH && samples * offered.len() > dim * rows.len();
     let widths = is_screened.then(|| model.bonuses(rows, None, cancel)).transpose()?;
     let (mut leader, mut draw) = (vec![0.0; dim], Draw::default());
     let best = offered.iter().max_by(|&&a, &&b| means[a as usize].total_cmp(&means[b as usize]));
@@ -89,7 +156,7 @@ pub fn poll(
 /// so it is made in coordinates of that span.
 fn poll_few(
     field: &Field,
-    (offered, means): (&[u32], &[f64]),
+    Offered { numbers: offered, means }: &Offered,
     (spreads, generator): (&[Spread], &mut Generator),
     mut vote: impl FnMut(usize),
 ) -> Result<()> {

@@ -7,6 +7,10 @@ use crate::kernel::{Padded, threads};
 use crate::model::tally::Misfit;
 use crate::model::{Ridge, merge, update_nanoseconds};
 
+const COPIED_TWICE: &str = "was copied from another in both policies, whose data would count twice: \
+                            copy it before they part, and pass that state as base";
+const RESTARTED: &str = "must have kept what it knew in base, but it has started afresh";
+
 /// Where one arm of a merged model is, in each of the three that it is merged from.
 #[derive(Clone, Copy, Debug)]
 pub struct Lineage {
@@ -74,12 +78,10 @@ impl ArmsModel {
     }
 
     /// This model with what `other` has learnt since `base`. All three share the prior.
-    ///
-    /// `name` describes an arm of the result, for errors.
     pub fn merged(
         &self,
         (other, base): (&Self, Option<&Self>),
-        (arms, name): (&[Lineage], &(dyn Fn(usize) -> String + Sync)),
+        arms: &[Lineage],
         cancel: &Cancel,
     ) -> Result<Self> {
         merge::check_exact(&self.prior)?;
@@ -105,29 +107,23 @@ impl ArmsModel {
                     (own, _, _) if lineage.other.is_none() => own,
                     (only, None, None) | (None, only, None) => only,
                     (Some(own), Some(added), None) if own.copied && added.copied => {
-                        return Err(Error::Invalid(format!(
-                            "the arm {} was copied from another in both policies, whose data would count \
-                         twice: copy it before they part, and pass that state as base",
-                            name(at)
-                        )));
+                        return Err(Error::Arm(at, COPIED_TWICE));
                     }
-                    (Some(own), Some(added), start)
-                        if start.iter().all(|start| {
-                            [&own, &added].iter().all(|arm| arm.continues(start, base_count))
-                        }) =>
+                    (Some(own), Some(added), None) => {
+                        let copied = own.copied || added.copied;
+                        let ridge =
+                            sum(own.ridge, (&added.ridge, &self.untrained), misfit, cancel)?;
+                        Some(Arm { ridge, copied, ..own })
+                    }
+                    (Some(own), Some(added), Some(start))
+                        if added.continues(&start, base_count) =>
                     {
-                        let start = start.as_ref().map_or(&self.untrained, |arm| &arm.ridge);
-                        let ridge = sum(own.ridge, (&added.ridge, start), misfit, cancel)?;
-                        let (copied, since) =
-                            (own.copied || added.copied, own.since.min(added.since));
-                        Some(Arm { ridge, history: None, copied, since })
+                        Some(Arm {
+                            ridge: sum(own.ridge, (&added.ridge, &start.ridge), misfit, cancel)?,
+                            ..own
+                        })
                     }
-                    _ => {
-                        return Err(Error::Invalid(format!(
-                            "the arm {} must have kept what it knew in base, but it has started afresh",
-                            name(at)
-                        )));
-                    }
+                    _ => return Err(Error::Arm(at, RESTARTED)),
                 };
                 Ok(())
             },
@@ -140,8 +136,7 @@ impl ArmsModel {
     /// A copy of a trained arm, as if its rewards had been measured from another offset.
     fn shifted(&self, arm: Option<usize>, offset: f64) -> Option<Arm> {
         let mut arm = self.arms[arm?].clone()?;
-        let ([own, constant], shift) = (&mut arm.ridge.estimates, self.tally.offset() - offset);
-        own.iter_mut().zip(constant.iter()).for_each(|(own, constant)| *own += shift * constant);
+        arm.shift(self.tally.offset() - offset);
         Some(arm)
     }
 }
@@ -165,5 +160,5 @@ fn sum(
         })?;
     }
     own.count += added.count - start.count;
-    if own.is_sound() { Ok(own) } else { Err(merge::not_a_base()) }
+    own.check_sound().map(|()| own)
 }

@@ -105,9 +105,11 @@ impl ArmsModel {
         (self.age, self.inflation) = (self.age_after(1), self.inflation / self.prior.discount());
         if self.age == 0 {
             let decay = 1.0 / std::mem::replace(&mut self.inflation, 1.0);
+            let shift = self.tally.recentre();
             for (arm, stamp) in self.arms.iter_mut().zip(&mut self.stamps) {
-                let Some(Arm { ridge, .. }) = arm else { continue };
-                self.top_up.renew((ridge, &self.prior), decay, &mut self.tally.misfit);
+                let Some(arm) = arm else { continue };
+                arm.shift(shift);
+                self.top_up.renew((&mut arm.ridge, &self.prior), decay, &mut self.tally.misfit);
                 *stamp = self.clock;
             }
         }
@@ -123,6 +125,13 @@ impl ArmsModel {
         data.rows.check_dim(self.dim())?;
         limits::length("arms", arms.len(), data.rows.len())?;
         arms.iter().max().map_or(Ok(()), |&arm| self.check_arm(arm as usize))?;
+        let batch = (data, self.prior.discount());
+        forgetting::in_pieces(self, batch, cancel, |model, piece, rows| {
+            model.fit(&arms[rows], piece, cancel)
+        })
+    }
+
+    fn fit(&mut self, arms: &[u32], data: Observations, cancel: &Cancel) -> Result<()> {
         let renews = self.renewal_nanoseconds(arms.len()) > 0.0;
         if self.prior.family().is_some() || (data.are_few() && !renews) {
             let cost = (self.prior.family(), glm::row_nanoseconds(self.dim()));
@@ -143,6 +152,7 @@ impl ArmsModel {
         // All renewals along the way come to one, by what is left of the data up to the last.
         let renewal = (self.forgets() && age < self.age + steps)
             .then(|| forgetting::decay(discount, self.age + steps - age));
+        let shift = if renewal.is_some() { tally.recentre() } else { 0.0 };
         let faded = self.forgets().then(|| forgetting::faded_weights(&data, discount, inflation));
         let faded = Observations { weights: faded.as_deref().or(data.weights), ..data };
         let design = Design { data: faded, intercept: self.intercept, offset: tally.offset() };
@@ -165,6 +175,7 @@ impl ArmsModel {
             |top_up: &mut TopUp, ((arm, rows), out, misfit)| {
                 let untrained = || Arm::new(self.untrained.clone(), self.tally.count());
                 let mut own = self.arms[*arm].clone().unwrap_or_else(untrained);
+                own.shift(shift);
                 let ridge = &mut own.ridge;
                 if let (Some(decay), Some(_)) = (renewal, &self.arms[*arm]) {
                     top_up.renew((ridge, &self.prior), decay, misfit);

@@ -61,6 +61,12 @@ impl Arm {
     fn new(ridge: Ridge<2>, since: u64) -> Self {
         Self { ridge, history: None, copied: false, since }
     }
+
+    /// Becomes what it would be if this much had been added to each of its rewards.
+    fn shift(&mut self, shift: f64) {
+        let [own, constant] = &mut self.ridge.estimates;
+        own.iter_mut().zip(constant.iter()).for_each(|(own, constant)| *own += shift * constant);
+    }
 }
 
 impl ArmsModel {

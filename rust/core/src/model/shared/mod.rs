@@ -13,7 +13,7 @@ use super::ridge::Ridge;
 use super::span::Span;
 use super::tally::Tally;
 use crate::cancel::Cancel;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::kernel::{Isa, Padded, Picks, Rows};
 
 /// A regression of the reward on the action's features, with its learnt noise level.
@@ -200,8 +200,13 @@ impl SharedModel {
 
     /// Learns all of the observations or, after an error, none.
     pub fn update_batch(&mut self, data: Observations, cancel: &Cancel) -> Result<()> {
+        data.rows.check_dim(self.dim())?;
+        let batch = (data, self.prior.discount());
+        forgetting::in_pieces(self, batch, cancel, |model, piece, _| model.fit(piece, cancel))
+    }
+
+    fn fit(&mut self, data: Observations, cancel: &Cancel) -> Result<()> {
         let rows = &data.rows;
-        rows.check_dim(self.dim())?;
         if self.prior.family().is_some() || data.are_few() {
             let cost =
                 (self.prior.family(), glm::row_nanoseconds(self.dim()) + self.top_up_nanoseconds());
@@ -266,21 +271,35 @@ impl SharedModel {
         if other.ridge.count == base.ridge.count {
             return Ok(());
         }
-        let mut next = self.clone();
-        next.tally = self.tally.merged(other.tally, Some(base.tally));
-        for (source, sign) in [(other, 1.0), (base, -1.0)] {
-            source.ridge.each_row(cancel, |row, weight, [target]| {
-                source.span.iter().for_each(|span| span.complete(row));
-                next.x.assign(row);
-                next.observe(target, sign * weight);
-            })?;
-        }
-        if !next.ridge.is_sound() {
-            return Err(merge::not_a_base());
-        }
-        (next.ridge.count, next.epoch) = (next.tally.count(), next.epoch + 1);
+        let mut next =
+            if self.ridge.count == 0 { other.clone() } else { self.summed(other, base, cancel)? };
+        next.epoch = self.epoch + 1;
         cancel.confirm()?;
         *self = next;
         Ok(())
+    }
+
+    fn summed(&self, other: &Self, base: &Self, cancel: &Cancel) -> Result<Self> {
+        // Rebuilt rows carry rounding, which cannot be told from a new direction.
+        if self.span.is_some() || other.span.is_some() {
+            let fault =
+                "EllipsoidUCB cannot be merged exactly until the data of each span all directions";
+            return Err(Error::Invalid(fault.into()));
+        }
+        let mut next = self.clone();
+        next.tally = self.tally.merged(other.tally, Some(base.tally));
+        for (source, sign) in [(other, 1.0), (base, -1.0)] {
+            source.ridge.each_row(cancel, |row, weight, targets| {
+                source.span.iter().for_each(|span| span.complete(row));
+                next.ridge.absorb(
+                    (row, sign * weight),
+                    targets,
+                    &mut next.gain,
+                    &mut next.tally.misfit,
+                );
+            })?;
+        }
+        next.ridge.count = next.tally.count();
+        next.ridge.check_sound().map(|()| next)
     }
 }

@@ -277,7 +277,7 @@ impl ArmPolicy {
     pub fn merge(
         &mut self,
         (other, base): (&Self, Option<&Self>),
-        arms: (&[Lineage], &(dyn Fn(usize) -> String + Sync)),
+        arms: &[Lineage],
         cancel: &Cancel,
     ) -> Result<()> {
         for (name, policy) in [("other", other)].into_iter().chain(base.map(|base| ("base", base)))
