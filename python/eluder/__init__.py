@@ -1,6 +1,6 @@
 """Fast, exact bandits whose actions share structure."""
 
-from eluder import _native, environments, protocols, theory
+from eluder import _native, environments, evaluate, protocols, theory
 from eluder._native import ActionSet
 from eluder._policy import Decision
 from eluder.directed import IDS, AsymptoticIDS, TradeOff
@@ -12,6 +12,7 @@ from eluder.per_arm import PerArm
 from eluder.results import SimulationResult
 from eluder.saving import load
 from eluder.simulation import simulate
+from eluder.tabular import Tabular
 
 __version__: str = _native.VERSION
 SIMD: str = _native.SIMD
@@ -37,9 +38,11 @@ __all__ = [
     "LinUCB",
     "PerArm",
     "SimulationResult",
+    "Tabular",
     "ThreePhase",
     "TradeOff",
     "environments",
+    "evaluate",
     "load",
     "protocols",
     "simulate",

@@ -45,6 +45,7 @@ __all__ = [
     "lower_bound",
     "policy_recipe",
     "prepare_actions",
+    "replay",
     "simulate",
     "squared_radius",
     "three_phase_status",
@@ -241,10 +242,19 @@ class EpisodeBase:
 
 def init_policy(policy: object, name: str, seed: int | None, /, **arguments: object) -> None: ...
 def policy_recipe(policy: object, wanted: str | None) -> tuple[str, dict[str, Any]]: ...
-def encode_policy(policy: object, with_labels: bool) -> tuple[bytes, list[Hashable] | None]: ...
+def encode_policy(
+    policy: object, with_labels: bool, inputs: Sequence[Any] | None = None
+) -> tuple[bytes, list[Hashable] | None]: ...
+def replay(
+    policy: object,
+    contexts: Any,
+    log: tuple[_Rows, _Floats, _Floats],
+    runs_and_seed: tuple[int, int],
+    tick: Callable[[int], object],
+) -> list[NDArray[Any]]: ...
 def check_header(start: bytes, size: int) -> None: ...
 def decode_policy(
-    bytes: bytes, make: Callable[[str], Any], labels: list[Hashable] | None
+    bytes: bytes, make: Callable[[str, Any], Any], labels: list[Hashable] | None
 ) -> Any: ...
 def three_phase_status(policy: IndexBase) -> tuple[str, list[float] | None]: ...
 def prepare_actions(actions: _Actions) -> ActionSet: ...

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import inspect
 import os
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import eluder
@@ -29,13 +29,16 @@ class Decision(NamedTuple, Generic[Choice]):
 class Stateful(Described):
     """A policy, whose whole state is native: it can be copied, pickled and saved."""
 
+    _raw_inputs: Sequence[Any] | None = None
+    """What a `Tabular` needs saved besides."""
+
     def save(self, path: StrPath) -> None:
         """Write the whole state, generator included, for `eluder.load`.
 
         The file is replaced atomically: whatever happens, `path` holds the old policy or the new
         one. A subclass is saved as the class that it extends, without its own attributes.
         """
-        path, (data, _) = os.fspath(path), _native.encode_policy(self, True)
+        path, (data, _) = os.fspath(path), _native.encode_policy(self, True, self._raw_inputs)
         try:
             restore(type(self), data, None)
         except ValueError as error:  # A file that would not load must not replace one that does.
@@ -81,7 +84,7 @@ class Stateful(Described):
 
 def restore(kind: type[Stateful], data: bytes, arms: list[Hashable] | None) -> Any:
     """Return a pickled policy. Pickles name this function, so it must stay where it is."""
-    return _native.decode_policy(data, lambda _: kind.__new__(kind), arms)
+    return _native.decode_policy(data, lambda *_: kind.__new__(kind), arms)
 
 
 class OnFeatures(Stateful, _native.FeatureBase):

@@ -8,6 +8,7 @@ from typing import Any
 import eluder
 from eluder import _native
 from eluder._files import StrPath
+from eluder.tabular import Input
 
 
 def load(path: StrPath) -> Any:
@@ -26,6 +27,9 @@ def load(path: StrPath) -> Any:
             raise ValueError(f"cannot load {path!r}: {error}") from None
 
 
-def _blank(name: str) -> Any:
-    kind = getattr(eluder, name)
-    return kind.__new__(kind)
+def _blank(name: str, inputs: list[Any] | None) -> Any:
+    kind = getattr(eluder, name) if inputs is None else eluder.Tabular
+    policy = kind.__new__(kind)
+    if inputs is not None:
+        policy._raw_inputs = tuple(Input(*column) for column in inputs)
+    return policy

@@ -5,13 +5,19 @@ from __future__ import annotations
 import sys
 
 from eluder._extras import MissingExtraError, needs_extra
+from eluder.cli.output import plain
 
 
 def main() -> None:
     """Run the command line. A user's mistake gives one line and a non-zero exit."""
     try:
         with needs_extra("demo" if "demo" in sys.argv[1:2] else "cli", "This command"):
-            from eluder.cli.commands import app
-        app(prog_name="eluder")
-    except (MissingExtraError, OSError, ValueError) as error:
-        sys.exit(f"eluder: {error}")
+            from eluder.cli.commands import UsageError, app
+        try:
+            status = app(sys.argv[1:] or ["--help"], prog_name="eluder", standalone_mode=False)
+        except UsageError as error:
+            print(f"eluder: {plain(error.format_message())} See --help.", file=sys.stderr)
+            status = 2
+        sys.exit(status)
+    except (MissingExtraError, MemoryError, OSError, TypeError, ValueError) as error:
+        sys.exit(f"eluder: {plain(str(error)) or 'not enough memory'}")

@@ -4,14 +4,24 @@ from __future__ import annotations
 
 import enum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import eluder
 from eluder._extras import needs_extra
+from eluder._progress import busy
+from eluder.cli import run
+from eluder.cli.output import as_json
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+UsageError: Any = typer.BadParameter.__base__
+"""What typer raises for any mistake in the arguments. It exports only this subclass."""
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")]
+DecimalComma = Annotated[bool, typer.Option("--decimal-comma", help="Numbers are written as 1,5.")]
+_FILES = "CSV, TSV, either of them gzipped, or Parquet."
 
 
 def _print_version(asked: bool) -> None:
@@ -27,6 +37,129 @@ def options(
     ] = False,
 ) -> None:
     """Fast, exact bandits whose actions share structure."""
+
+
+def _names(given: list[str] | None) -> list[str]:
+    return [name for names in given or () for name in names.split(",") if name.strip()]
+
+
+def _columns(purpose: str) -> Any:
+    return typer.Option(metavar="COLUMNS", help=f"{purpose} Separate them with commas.")
+
+
+@app.command(epilog="Example: eluder replay log.csv --arm item --reward click --propensity p")
+def replay(
+    log: Annotated[Path, typer.Argument(help=f"A row for each decision, oldest first. {_FILES}")],
+    arm: Annotated[str, typer.Option(metavar="COLUMN", help="What was chosen.")] = "arm",
+    reward: Annotated[str, typer.Option(metavar="COLUMN", help="What it paid.")] = "reward",
+    propensity: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN",
+            help="The chance that it had. With none, all arms must have been equally likely. "
+            "[default: propensity, if there is such a column]",
+        ),
+    ] = None,
+    features: Annotated[
+        list[str] | None, _columns("The only features, in place of all other columns.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None,
+        _columns("No features: above all, what was known only after the decision."),
+    ] = None,
+    categorical: Annotated[
+        list[str] | None, _columns("Categories, though they look like numbers or identifiers.")
+    ] = None,
+    policy: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="One to compare, such as 'LinUCB(alpha=0.5)'. Repeat it for more. "
+            "[default: LinTS, LinUCB and LinGreedy]",
+            metavar="CALL",
+        ),
+    ] = None,
+    save: Annotated[
+        Path | None,
+        typer.Option(help="Save the winner here, fitted to the whole log, for eluder.load."),
+    ] = None,
+    seed: Annotated[int, typer.Option(help="Fixes the result.")] = 0,
+    decimal_comma: DecimalComma = False,
+    json: AsJson = False,
+) -> None:
+    """Compare policies on a log of decisions.
+
+    Text columns are one-hot encoded, and numeric ones standardised.
+    """
+    from eluder.cli import replay as work
+    from eluder.cli.tables import Table
+
+    calls = policy or ["LinTS", "LinUCB", "LinGreedy"]
+    for call in calls:
+        work.template(call, 1)
+    if save is not None and (
+        not save.parent.is_dir() or save.is_dir() or save.resolve() == log.resolve()
+    ):
+        raise ValueError(f"--save must name another file, in a folder that exists, got {save}")
+    with busy(f"Reading {log.name}"):
+        table = Table(
+            log,
+            [reward] if propensity is None else [reward, propensity],
+            [arm],
+            features=_names(features),
+            ignore=_names(ignore),
+            categorical=_names(categorical),
+            decimal_comma=decimal_comma,
+            optional="propensity" if propensity is None else None,
+        )
+        logged = work.read_log(table, arm, reward, propensity or table.optional)
+    findings = work.judge(table, logged, work.replay_all(logged, calls, seed))
+    print(as_json(findings) if json else work.describe(findings), flush=True)
+    if save is not None:
+        with busy("Fitting"):
+            work.save_winner(findings, table, logged, save, seed)
+        if not json:
+            print(f"Saved {findings['winner']}, fitted to every row, to {save}")
+
+
+app.command(epilog=run.EXAMPLE)(run.run)
+
+
+@app.command(epilog="Example: eluder dimension table.csv --eps 0.1")
+def dimension(
+    table: Annotated[
+        Path, typer.Argument(help=f"A row for each function and a column for each action. {_FILES}")
+    ],
+    eps: Annotated[
+        float, typer.Option(help="The scale: differences up to this do not count.")
+    ] = 0.0,
+    time_limit: Annotated[
+        float, typer.Option(help="Seconds, after which proven bounds are given.")
+    ] = 10.0,
+    decimal_comma: DecimalComma = False,
+    json: AsJson = False,
+) -> None:
+    """Find the eluder dimension of a table of functions."""
+    from eluder.cli import theory
+
+    with busy(f"Searching for up to {time_limit:g} s"):
+        findings = theory.dimension(table, eps, time_limit, decimal_comma)
+    print(as_json(findings) if json else theory.describe_dimension(findings))
+
+
+@app.command(epilog="Example: eluder lower-bound actions.csv --theta 1,0")
+def lower_bound(
+    actions: Annotated[Path, typer.Argument(help=f"A row of features for each action. {_FILES}")],
+    theta: Annotated[str, typer.Option(help="The true coefficients, separated by commas.")],
+    noise_sd: Annotated[float, typer.Option(help="The standard deviation of the noise.")] = 1.0,
+    decimal_comma: DecimalComma = False,
+    json: AsJson = False,
+) -> None:
+    """Find the least rate c at which regret must grow with ln n."""
+    from eluder.cli import theory
+
+    with busy("Solving"):
+        findings = theory.lower_bound(actions, theta, noise_sd, decimal_comma)
+    print(as_json(findings) if json else theory.describe_lower_bound(findings))
 
 
 class Demo(enum.StrEnum):

@@ -48,7 +48,7 @@ mod _native {
     #[pymodule_export]
     use crate::saving::{check_header, decode_policy, encode_policy};
     #[pymodule_export]
-    use crate::simulation::simulate;
+    use crate::simulation::{replay, simulate};
     #[pymodule_export]
     use crate::theory::{
         barycentric_spanner, dimension_bounds, eluder_dimension, filippi_radius, is_independent,

@@ -1,6 +1,6 @@
 //! Policies to bytes and back, for files and for pickle.
 
-use eluder_core::storage::{self, AnyKind, Label, Names};
+use eluder_core::storage::{self, AnyKind, Input, Label, Names};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyInt, PyList, PyString};
@@ -46,16 +46,18 @@ fn store_label(label: Any) -> PyResult<Label> {
 
 /// A policy's bytes. Unless they are to hold the labels of its arms, those are returned beside them.
 #[pyfunction]
+#[pyo3(signature = (policy, with_labels, inputs=None))]
 pub fn encode_policy<'py>(
     py: Python<'py>,
     policy: AnyPolicy,
     with_labels: bool,
+    inputs: Option<Vec<Input>>,
 ) -> PyResult<(Bound<'py, PyBytes>, Option<Bound<'py, PyList>>)> {
     let listed = |columns: &Columns| columns.as_deref().map(<[_]>::to_vec);
     let (bytes, labels) = match policy {
         AnyPolicy::Feature(base) => {
             let feature::State { policy, columns, seeded } = &*base.get().state.lock(py)?;
-            let names = Names { columns: listed(columns), arms: Vec::new(), seeded: *seeded };
+            let names = Names { columns: listed(columns), seeded: *seeded, ..Names::default() };
             let values = policy.model().prior().stored_values(policy.count());
             (run(py, 4.0 * values, |_| Ok(storage::encode(AnyKind::Feature(policy), names)))?, None)
         }
@@ -70,7 +72,7 @@ pub fn encode_policy<'py>(
             };
             let arms = labels.all().iter().enumerate().map(store).collect::<PyResult<_>>()?;
             let (names, model) =
-                (Names { columns: listed(columns), arms, seeded: false }, policy.model());
+                (Names { columns: listed(columns), arms, seeded: false, inputs }, policy.model());
             let values = model.arms() as f64 * model.prior().stored_values(model.tally().count());
             let bytes =
                 run(py, 4.0 * values, |_| Ok(storage::encode(AnyKind::PerArm(policy), names)))?;
@@ -96,7 +98,8 @@ pub fn check_header(start: &[u8], size: u64) -> PyResult<()> {
     storage::check_header(start, size).map(drop).or_raise()
 }
 
-/// The policy in these bytes, in the blank object that `make` returns for the name of its class.
+/// The policy in these bytes, in the blank object that `make` returns for the name of its class
+/// and its raw inputs, if it has any.
 #[pyfunction]
 pub fn decode_policy<'py>(
     bytes: &[u8],
@@ -106,11 +109,14 @@ pub fn decode_policy<'py>(
     let py = make.py();
     let (policy, names) =
         run(py, 50.0 * bytes.len() as f64, |cancel| storage::decode(bytes, cancel))?;
-    let blank = make.call1((match &policy {
-        AnyKind::Feature(policy) => policy.recipe().class,
-        AnyKind::PerArm(_) => "PerArm",
-        AnyKind::Index(policy) => policy.recipe().class,
-    },))?;
+    let blank = make.call1((
+        match &policy {
+            AnyKind::Feature(policy) => policy.recipe().class,
+            AnyKind::PerArm(_) => "PerArm",
+            AnyKind::Index(policy) => policy.recipe().class,
+        },
+        names.inputs,
+    ))?;
     let columns = names.columns.map(Into::into);
     match (blank.extract()?, policy) {
         (AnyPolicy::Feature(base), AnyKind::Feature(policy)) => base

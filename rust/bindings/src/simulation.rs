@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use eluder_core::simulation::{Environment, Experiment, Labelled, Template};
+use eluder_core::simulation::{Environment, Experiment, Labelled, Log, Replays, Shown, Template};
 use pyo3::prelude::*;
 
-use crate::arrays::output;
+use crate::arrays::{Array, COLUMN, MATRIX, STACK, integers, output, vector};
 use crate::environments::EnvironmentBase;
 use crate::errors::OrRaise;
 use crate::feature::FeatureBase;
@@ -86,4 +86,48 @@ pub fn simulate<'py>(
         ])
     });
     arrays.collect()
+}
+
+/// Returns the weights, base, values and rounds of some replays. Calls `tick` with the rows done.
+#[pyfunction]
+pub fn replay<'py>(
+    policy: Entrant,
+    contexts: Any<'_, 'py>,
+    log: [Bound<'py, PyAny>; 3],
+    runs_and_seed: (usize, u64),
+    tick: Any<'_, 'py>,
+) -> PyResult<[Bound<'py, PyAny>; 4]> {
+    let (py, tick, [choices, rewards, logged]) = (tick.py(), tick.as_unbound(), &log);
+    let (mut contexts, columns) = match &policy {
+        Entrant::Feature(base) => (
+            Some(Array::read("contexts", contexts, &[STACK])?),
+            base.get().state.lock(py)?.columns.clone(),
+        ),
+        Entrant::PerArm(base, _) => (
+            Some(Array::read("contexts", contexts, &[MATRIX])?),
+            base.get().state.lock(py)?.columns.clone(),
+        ),
+        _ => (None, None),
+    };
+    let shown = match &mut contexts {
+        Some(stack) if stack.ndim() == 3 => {
+            let height = stack.shape()[1];
+            Shown::Actions(stack.rows_like(&columns)?, height)
+        }
+        Some(matrix) => Shown::Contexts(matrix.rows_like(&columns)?),
+        None => Shown::Nothing,
+    };
+    let (rewards, logged) =
+        (Array::read("rewards", rewards, &[COLUMN])?, Array::read("logged", logged, &[COLUMN])?);
+    let log = Log {
+        shown,
+        choices: &integers(choices)?,
+        rewards: &rewards.doubles(),
+        propensities: &logged.doubles(),
+    };
+    let (template, done) = (policy.template(py)?, AtomicU64::new(0));
+    let report = |py: Python| tick.call1(py, (done.load(Relaxed),)).map(drop);
+    let Replays { weights, base, values, rounds } =
+        run_watched(py, &report, |cancel| log.replay(&*template, runs_and_seed, &done, cancel))?;
+    Ok([vector(py, weights), vector(py, base), vector(py, values), vector(py, rounds)])
 }

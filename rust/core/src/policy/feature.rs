@@ -108,14 +108,31 @@ impl FeaturePolicy {
         available: &Available,
         cancel: &Cancel,
     ) -> Result<usize> {
+        let row = self.consider(actions, available, cancel)?;
+        self.note_play(actions, row);
+        Ok(row)
+    }
+
+    /// The half of [`select`](Self::select) that leaves the rule awaiting no feedback.
+    #[inline(always)]
+    pub(crate) fn consider(
+        &mut self,
+        actions: &Actions,
+        available: &Available,
+        cancel: &Cancel,
+    ) -> Result<usize> {
         let Self { chooser, model, generator, .. } = self;
-        let row = on_success(generator, cancel, |generator| {
+        on_success(generator, cancel, |generator| {
             chooser.choose(model, (actions, available), generator, cancel)
-        })?;
-        if let Some(mixer) = chooser.mixer() {
+        })
+    }
+
+    /// The other half.
+    #[inline(always)]
+    pub(crate) fn note_play(&mut self, actions: &Actions, row: usize) {
+        if let Some(mixer) = self.chooser.mixer() {
             mixer.played(1, Some((&actions.rows(), row)));
         }
-        Ok(row)
     }
 
     /// About how long a logged decision on these actions will take.

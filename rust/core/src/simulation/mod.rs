@@ -7,12 +7,14 @@ mod classification;
 mod menus;
 mod player;
 mod random_linear;
+mod replay;
 mod run;
 
 pub use classification::Classification;
 pub use menus::{Menu, Menus, Payoff};
 pub use player::{Labelled, Player, Template};
 pub use random_linear::RandomLinear;
+pub use replay::{Log, Replays, Shown};
 pub use run::{Experiment, Record};
 
 use crate::cancel::Cancel;

@@ -24,6 +24,16 @@ pub trait Player {
 
     /// Learns what the last choice paid.
     fn learn(&mut self, seen: &Observation, choice: usize, reward: f64) -> Result<()>;
+
+    /// What [`choose`](Self::choose) would give, in a round that may turn out never to have been.
+    fn suggest(&mut self, seen: &Observation, cancel: &Cancel) -> Result<usize> {
+        self.choose(seen, cancel)
+    }
+
+    /// Makes the last suggestion a choice, and learns what it paid.
+    fn accept(&mut self, seen: &Observation, choice: usize, reward: f64) -> Result<()> {
+        self.learn(seen, choice, reward)
+    }
 }
 
 fn needs(what: &str) -> Error {
@@ -47,6 +57,17 @@ impl Player for FeaturePolicy {
     fn learn(&mut self, seen: &Observation, choice: usize, reward: f64) -> Result<()> {
         let Observation::Actions(actions) = seen else { return Err(needs("actions")) };
         self.update((&actions.rows(), choice), reward, 1.0)
+    }
+
+    fn suggest(&mut self, seen: &Observation, cancel: &Cancel) -> Result<usize> {
+        let Observation::Actions(actions) = seen else { return Err(needs("actions")) };
+        self.consider(actions, &Available::All, cancel)
+    }
+
+    fn accept(&mut self, seen: &Observation, choice: usize, reward: f64) -> Result<()> {
+        let Observation::Actions(actions) = seen else { return Err(needs("actions")) };
+        self.note_play(actions, choice);
+        self.learn(seen, choice, reward)
     }
 }
 

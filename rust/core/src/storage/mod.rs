@@ -13,7 +13,7 @@ use std::sync::Arc;
 use rand::SeedableRng;
 use serde::Deserialize;
 
-pub use stored::Label;
+pub use stored::{Input, Label};
 
 use crate::cancel::Cancel;
 use crate::error::{Error, Result};
@@ -52,6 +52,8 @@ pub struct Names {
     pub arms: Vec<Label>,
     /// Whether it was given a seed.
     pub seeded: bool,
+    /// The raw columns behind the features, for a per-arm policy that takes those.
+    pub inputs: Option<Vec<Input>>,
 }
 
 /// The bytes of a saved policy.
@@ -76,6 +78,7 @@ pub fn encode(policy: Borrowed, names: Names) -> Vec<u8> {
         seeded: names.seeded,
         columns: names.columns,
         learnt,
+        inputs: names.inputs,
     };
     let mut bytes = vec![0; HEADER];
     rmp_serde::encode::write_named(&mut bytes, &file).expect("a vector takes any write");
@@ -141,7 +144,8 @@ fn restore(file: File, cancel: &Cancel) -> Result<(Owned, Names)> {
         .map(|(name, value)| Ok((name.clone(), restore_argument(&name, value)?)));
     let built = policy::build(&file.class, &arguments.collect::<Result<Vec<_>>>()?, 0, cancel)?;
     let generator = Generator::from_seed(file.generator.into_array());
-    let mut names = Names { columns: file.columns, arms: Vec::new(), seeded: file.seeded };
+    let mut names =
+        Names { columns: file.columns, arms: Vec::new(), seeded: file.seeded, inputs: file.inputs };
     let (policy, dim) = match (built, file.learnt) {
         (Built::Feature(mut policy), Learnt::Shared(stored)) => {
             linear::restore_shared(&mut policy, *stored)?;
@@ -167,6 +171,11 @@ fn restore(file: File, cancel: &Cancel) -> Result<(Owned, Names)> {
         limits::length("columns", columns.len(), dim)?;
         let mut seen = std::collections::HashSet::new();
         expect(columns.iter().flatten().all(|name| seen.insert(name)), "columns")?;
+    }
+    if let Some(inputs) = &names.inputs {
+        let width: usize = inputs.iter().map(|input| input.3.as_ref().map_or(1, Vec::len)).sum();
+        let scales = inputs.iter().all(|input| input.1.is_finite() && input.2.is_normal());
+        expect(matches!(policy, AnyKind::PerArm(_)) && width.max(1) == dim && scales, "inputs")?;
     }
     Ok((policy, names))
 }

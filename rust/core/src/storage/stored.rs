@@ -18,7 +18,12 @@ pub(super) struct File {
     pub seeded: bool,
     pub columns: Option<Vec<Option<String>>>,
     pub learnt: Learnt,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inputs: Option<Vec<Input>>,
 }
+
+/// A raw column that a caller turns into features: its name, centre and scale, and its levels if it is text.
+pub type Input = (String, f64, f64, Option<Vec<String>>);
 
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]

@@ -1,0 +1,228 @@
+"""What the rows of a file stand for: a matrix of numbers, or a table with named columns."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eluder.cli.sheets import Sheet
+from eluder.tabular import Input, encode
+
+MOST_LEVELS = 100
+"""A text column with more categories is taken for an identifier, unless it is asked for by name."""
+
+_NUMBER = re.compile(
+    r"[-+−($€£ ]*[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?[%)$€£\s-]*"
+    r"|true|false|-?inf|nan",
+    re.I,
+)
+"""All that is meant as a number, so that one which cannot be read is an error and no category."""
+
+
+def _numeric(cells: Sequence[str]) -> int:
+    return sum(_NUMBER.fullmatch(cell) is not None for cell in cells)
+
+
+def _holds_numbers(rows: Sequence[Sequence[str]], column: int) -> bool:
+    distinct = [*{row[column] for row in rows} - {""}]
+    return 2 * _numeric(distinct) >= len(distinct)
+
+
+def read_matrix(path: Path, decimal_comma: bool = False) -> NDArray[np.float64]:
+    """Return a file of numbers. It may have a title, a header and a first column of row names."""
+    sheet = Sheet(path, decimal_comma)
+    sample, first = sheet.sample, 0
+    filled = [at for at in range(len(sample[0])) if any(row[at] for row in sample)]
+    if sheet.names is None:
+        counts = ((_numeric(row), len(row) - row.count("")) for row in sample)
+        is_data = (2 * numeric >= len(filled) or numeric == cells for numeric, cells in counts)
+        first = next((at for at, found in enumerate(is_data) if found), len(sample))
+        if first == len(sample):
+            raise ValueError(f"{path} must hold numbers, got rows such as {sample[-1][:5]}")
+        cells = [sample[first][at] for at in filled]
+        counted = [str(at) for at in range(len(cells))]
+        if cells == ["", *counted[:-1]]:  # pandas wrote its index, and numbers for names
+            first += 1
+        elif (
+            len(cells) > 1
+            and cells == counted
+            and not (first and all(sample[first - 1][at] for at in filled))
+        ):
+            raise ValueError(
+                f"the first row of {path} counts 0, 1, …, so it could be names or values: "
+                "put a row of names above it, or in its place"
+            )
+    names = sheet.names or (sample[first - 1] if first else None)
+    is_index = names is not None and not names[filled[0]] and all(names[at] for at in filled[1:])
+    if len(filled) > 1 and (is_index or not _numeric([row[filled[0]] for row in sample[first:]])):
+        filled = filled[1:]
+    unused = [at for at in range(filled[0], len(sample[0])) if at not in filled]
+    sheet.load(first, filled, unused)
+    _check_empty(sheet, unused)
+    return np.column_stack([sheet.numbers(at, f"column {at + 1}") for at in filled])
+
+
+def _check_empty(sheet: Sheet, columns: Sequence[int]) -> None:
+    """Check columns that have no name. A cell in one means that its row has slipped."""
+    for column in columns:
+        levels, found = sheet.levels(column)
+        if levels != [""]:
+            row = int(np.argmax(found >= ("" in levels)))
+            place = sheet.place(row, f"column {column + 1}")
+            raise ValueError(
+                f"{place} must be empty, as the column has no name, got {levels[found[row]][:40]!r}"
+            )
+
+
+class Table:
+    """A file with a header. Some columns have roles, and the others are features.
+
+    Args:
+        path: The file.
+        numbers: The names of the columns that have a role and hold numbers, in any letter case.
+        labels: The same for those that hold labels.
+        features: The only columns to use as features, if any are listed.
+        ignore: Columns that are no features.
+        categorical: Columns that are categories, though they look like numbers or identifiers.
+        decimal_comma: Whether numbers are written as 1,5.
+        optional: One more of `numbers`, if the file has it.
+
+    Attributes:
+        optional: That name, or None if the file has no such column.
+        inputs: How each column that is used becomes features.
+        left_out: Why each column that could have been a feature is not.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        numbers: Sequence[str],
+        labels: Sequence[str],
+        *,
+        features: Sequence[str] = (),
+        ignore: Sequence[str] = (),
+        categorical: Sequence[str] = (),
+        decimal_comma: bool = False,
+        optional: str | None = None,
+    ) -> None:
+        self._sheet = sheet = Sheet(path, decimal_comma)
+        self.names, first = _header(sheet, [*numbers, *labels])
+        is_there = optional in {*map(_key, self.names)} - {*map(_key, [*ignore, *features])}
+        self.optional = optional if is_there else None
+        numbers = [*numbers, self.optional] if self.optional else numbers
+        roles = [self._column(name) for name in (*numbers, *labels)]
+        wanted, ignored, forced = (
+            {*map(self._column, names)} for names in (features, ignore, categorical)
+        )
+        if len({*roles}) < len(roles) or {*roles} & (wanted | forced):
+            raise ValueError(f"each of the columns {[*numbers, *labels]} must have just one role")
+        named = [at for at, name in enumerate(self.names) if name]
+        used = [
+            at
+            for at in named
+            if at not in roles and at not in ignored and (not wanted or at in wanted | forced)
+        ]
+        texts = [at for at in used if at in forced or not _holds_numbers(sheet.sample[first:], at)]
+        # A first column with no name is the index that pandas writes.
+        unnamed = [at for at in range(named[0], len(self.names)) if at not in named]
+        numeric = [*roles[: len(numbers)], *(at for at in used if at not in texts)]
+        self.rows = sheet.load(first, numeric, [*roles[len(numbers) :], *texts, *unnamed])
+        _check_empty(sheet, unnamed)
+
+        self.left_out: dict[str, str] = {}
+        described = (
+            self._text(at, at in wanted | forced) if at in texts else self._numeric(at)
+            for at in used
+        )
+        self.inputs = [column for column in described if column is not None]
+
+    def _column(self, name: str) -> int:
+        """Return a column's position. Letter case matters only between two that differ in it."""
+        exact = [at for at, own in enumerate(self.names) if own == name.strip()]
+        found = exact or [at for at, own in enumerate(self.names) if _key(own) == _key(name)]
+        if len(found) != 1:
+            fault = "more than one column" if found else "no column"
+            raise ValueError(
+                f"{self._sheet.path} has {fault} {name!r}: its columns are {_listed(self.names)}"
+            )
+        return found[0]
+
+    def _numeric(self, column: int) -> Input | None:
+        name = self.names[column]
+        advice = ". Mend it, or leave the column out with --ignore, or use --categorical"
+        values = self._sheet.numbers(self._column(name), f"column {name!r}", advice)
+        if values.min() == values.max():
+            self.left_out[name] = "constant"
+            return None
+        return Input(name, float(values.mean()), max(float(values.std()), 1e-300))
+
+    def _text(self, column: int, is_wanted: bool) -> Input | None:
+        name, count = self.names[column], self._sheet.count_levels(column)
+        if is_wanted and count > 4096:
+            raise ValueError(f"column {name!r} must have at most 4096 categories, got {count:,}")
+        if not is_wanted and count > min(MOST_LEVELS, max(self.rows // 2, 2)):
+            self.left_out[name] = f"{count:,} different values"
+            return None
+        levels = self._sheet.levels(self._column(name))[0]
+        if len(levels) == 1:
+            self.left_out[name] = "constant"
+            return None
+        return Input(name, levels=levels)
+
+    def features(self) -> NDArray[np.float64]:
+        """Return the inputs of every row, with numbers standardised and text one-hot."""
+
+        def read(column: Input) -> NDArray[np.generic]:
+            at = self._column(column.name)
+            return self.numbers(column.name) if column.levels is None else self._sheet.levels(at)[1]
+
+        return encode(self.inputs, self.rows, read)
+
+    def numbers(self, name: str) -> NDArray[np.float64]:
+        """Return a column of numbers."""
+        return self._sheet.numbers(self._column(name), f"column {name!r}")
+
+    def labels(self, name: str) -> tuple[list[Hashable], NDArray[np.intp]]:
+        """Return the sorted labels in a column, as integers if all are, and each row's position."""
+        levels, found = self._sheet.levels(self._column(name))
+        if "" in levels:
+            raise ValueError(f"{self.place(int(np.argmin(found)), name)} must not be empty")
+        if not all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", level) for level in levels):
+            return [*levels], found
+        whole, places = np.unique([*map(int, levels)], return_inverse=True)
+        return whole.tolist(), places[found]
+
+    def place(self, row: int, name: str) -> str:
+        """Describe a cell for an error."""
+        return self._sheet.place(row, f"column {name!r}")
+
+
+def _header(sheet: Sheet, required: Sequence[str]) -> tuple[list[str], int]:
+    """Return the columns' names, and the first row of data. Rows above the names are titles."""
+    if sheet.names is not None:
+        return [name.strip() for name in sheet.names], 0
+    top, keys = sheet.sample[:50], {*map(_key, required)}
+    at = max(
+        range(len(top)), key=lambda at: (len(keys & {*map(_key, top[at])}), -top[at].count(""))
+    )
+    return top[at], at + 1
+
+
+def _key(name: str) -> str:
+    return name.strip().casefold()
+
+
+def _listed(names: Sequence[str]) -> str:
+    shown = ", ".join(repr(name[:60]) for name in names[:12] if name)
+    return shown + (f" and {len(names) - 12} more" if len(names) > 12 else "")
+
+
+def read_labelled(path: Path, label: str) -> tuple[NDArray[np.float64], list[Hashable]]:
+    """Return the features and the labels of a file of labelled rows."""
+    table = Table(path, [], [label])
+    labels, found = table.labels(label)
+    return table.features(), [labels[at] for at in found.tolist()]

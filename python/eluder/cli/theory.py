@@ -1,0 +1,78 @@
+"""`eluder dimension` and `eluder lower-bound`: the theory, for a file."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from eluder import theory
+from eluder.cli.output import columns
+from eluder.cli.tables import read_matrix
+
+_SHOWN = 20
+
+
+def dimension(path: Path, eps: float, time_limit: float, decimal_comma: bool) -> dict[str, Any]:
+    """Return the bounds on the eluder dimension of the table in a file, and their witness."""
+    table = read_matrix(path, decimal_comma)
+    found = theory.eluder_dimension(table, eps, time_limit=time_limit)
+    sizes = {"functions": table.shape[0], "actions": table.shape[1], "eps": eps}
+    bounds = {"lower": found.lower, "upper": found.upper, "exact": found.exact}
+    return sizes | bounds | {"witness": vars(found.witness)}
+
+
+def describe_dimension(findings: dict[str, Any]) -> str:
+    """Return those findings as text."""
+    value = "{lower}" if findings["exact"] else "from {lower} to {upper}: --time-limit ran out"
+    text = (
+        "{functions:,} functions of {actions:,} actions. The eluder dimension at eps = {eps:g} is "
+    )
+    actions = findings["witness"]["actions"].tolist()
+    listed = ", ".join(map(str, actions[:_SHOWN])) + ", ..." * (len(actions) > _SHOWN)
+    witness = (
+        f"\nEach of these actions, counted from 0, is independent of those before it: {listed}"
+    )
+    return f"{text}{value}.".format(**findings) + witness * bool(actions)
+
+
+def lower_bound(path: Path, theta: str, noise_sd: float, decimal_comma: bool) -> dict[str, Any]:
+    """Return the regret lower bound for the actions in a file."""
+    try:
+        coefficients = [float(value) for value in theta.split(",")]
+    except ValueError:
+        raise ValueError(f"--theta must be numbers separated by commas, got {theta!r}") from None
+    actions = read_matrix(path, decimal_comma)
+    if len(coefficients) != actions.shape[1]:
+        wanted = f"a number for each of the {actions.shape[1]} columns of {path}"
+        raise ValueError(f"--theta must have {wanted}, got {len(coefficients)}")
+    bound = theory.lower_bound(actions, coefficients, noise_sd=noise_sd)
+    means = actions @ coefficients
+    best = {"best": np.flatnonzero(np.isinf(bound.allocation)), "gaps": means.max() - means}
+    return {"constant": bound.constant, **vars(bound), **best}
+
+
+def describe_lower_bound(findings: dict[str, Any]) -> str:
+    """Return those findings as text."""
+    plays, gaps = findings["allocation"], findings["gaps"]
+    costs = np.where(np.isinf(plays), 0, plays) * gaps
+    costly = [at for at in np.argsort(-costs) if costs[at] > 1e-4 * findings["constant"]]
+    rows = [[str(at), *(f"{column[at]:.4g}" for column in (gaps, plays, costs))] for at in costly]
+    lines = [
+        f"{len(plays):,} actions, of which the best, counting from 0, is {findings['best'][0]}.",
+        f"In the limit, regret grows by at least c = {findings['constant']:.6g} "
+        "for each unit of ln n.",
+    ]
+    if not findings["converged"]:
+        lines.append(
+            "The solver proved only that c is from {lower:.6g} to {upper:.6g}.".format(**findings)
+        )
+    if findings["tied"]:
+        lines.append("Several actions tie for best, so c may not be attainable.")
+    if rows:
+        lines += [
+            "",
+            *columns([["action", "gap", "plays / ln n", "regret / ln n"], *rows[:_SHOWN]]),
+        ]
+    return "\n".join(lines + [f"and {len(rows) - _SHOWN} more: see --json"] * (len(rows) > _SHOWN))

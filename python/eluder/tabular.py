@@ -1,0 +1,187 @@
+"""A per-arm policy that takes raw rows of a table, and encodes them itself."""
+
+from __future__ import annotations
+
+import numbers
+import re
+import reprlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, NoReturn, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eluder import _inputs, _native
+from eluder.per_arm import Arm, PerArm
+
+_WHOLE = re.compile(r"(-?\d+)\.0+")
+
+
+class Input(NamedTuple):
+    """A raw column. A number gives (x − centre) / scale, and text a 0 or 1 for each of `levels`."""
+
+    name: str
+    centre: float = 0.0
+    scale: float = 1.0
+    levels: Sequence[str] | None = None
+
+    @property
+    def width(self) -> int:
+        """The number of features that it gives."""
+        return 1 if self.levels is None else len(self.levels)
+
+
+def level_of(value: object) -> str:
+    """Return a category as text, the same however a reader has typed it. A missing one is ""."""
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    if value is None or type(value).__name__ == "NAType" or value != value:
+        return ""
+    text = str(value).strip()
+    if text.lower() in ("true", "false"):
+        return text.lower()
+    return whole[1] if (whole := _WHOLE.fullmatch(text)) else text
+
+
+def encode(inputs: Sequence[Input], rows: int, read: Callable[[Input], Any]) -> NDArray[np.float64]:
+    """Return the features of some rows. With no inputs, there is one, which is always 0.
+
+    `read` gives a column's numbers, or its positions among the levels, with −1 for an unknown one.
+    """
+    dim = max(sum(column.width for column in inputs), 1)
+    _inputs.as_count(rows * dim, "rows × features", 0, _native.MAX_VALUES)
+    features, first = np.zeros((rows, dim)), 0
+    for column in inputs:
+        values = read(column)
+        if column.levels is None:
+            features[:, first] = (values - column.centre) / column.scale
+        else:
+            known = np.flatnonzero(values >= 0)
+            features[known, first + values[known]] = 1.0
+        first += column.width
+    return features
+
+
+def _on_raw(name: str, position: int) -> Any:
+    """Return the inherited method, with the argument at this position encoded first."""
+    inherited = getattr(_native.ArmBase, name)
+    keyword = "contexts" if name.endswith("_batch") else "context"
+
+    def method(self: Tabular[Any], *arguments: Any, **keywords: Any) -> Any:
+        if keyword in keywords:
+            keywords[keyword] = self.encode(keywords[keyword])
+        elif len(arguments) > position:
+            raw = arguments[position]
+            arguments = (*arguments[:position], self.encode(raw), *arguments[position + 1 :])
+        return inherited(self, *arguments, **keywords)
+
+    method.__name__, method.__doc__ = name, inherited.__doc__
+    return method
+
+
+class Tabular(PerArm[Arm]):
+    """A `PerArm` whose contexts are raw rows, as in the log that `eluder replay --save` fits it to.
+
+    A context is a dict, a named tuple or a pandas row, and many are a frame or a list of those.
+    Columns are found by name in any letter case, and others are ignored. A plain list holds the
+    values in the order of `inputs`. A category that is not among the levels counts as none of them.
+
+    Args:
+        template: As for `PerArm`. Its `dim` is the total width of the inputs.
+        arms: As for `PerArm`.
+        inputs: How each raw column becomes features.
+        seed: As for `PerArm`.
+    """
+
+    _raw_inputs: tuple[Input, ...]
+
+    def __init__(
+        self,
+        template: _native.FeatureBase,
+        arms: Iterable[Arm],
+        inputs: Iterable[Input],
+        *,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(template, arms, seed=seed)
+        self._raw_inputs = tuple(inputs)
+        if (dim := encode(self.inputs, 0, lambda _: np.zeros(0, int)).shape[1]) != self.dim:
+            raise ValueError(f"the dim of template must be {dim} for these inputs, got {self.dim}")
+
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        """The raw columns that it reads."""
+        return self._raw_inputs
+
+    def encode(self, raw: Any) -> NDArray[np.float64]:
+        """Return the features of one raw row, with shape (d,), or of many, with shape (N, d)."""
+        if hasattr(raw, "columns"):
+            names = self._find(raw.columns)
+            columns = [list(raw[name]) for name in names]
+            is_one, count = False, len(raw)
+        else:
+            is_list = isinstance(raw, list) or (isinstance(raw, np.ndarray) and raw.ndim > 0)
+            is_one = not (is_list and (len(raw) == 0 or _is_row(raw[0])))
+            rows = [self._values(row) for row in ([raw] if is_one else raw)]
+            columns, count = (
+                [[row[at] for row in rows] for at in range(len(self.inputs))],
+                len(rows),
+            )
+        given = dict(zip((column.name for column in self.inputs), columns, strict=True))
+        features = encode(self.inputs, count, lambda column: _read(column, given[column.name]))
+        return features.reshape(-1) if is_one else features
+
+    def _values(self, row: Any) -> Sequence[Any]:
+        named = row._asdict() if hasattr(row, "_asdict") else row
+        if hasattr(named, "keys"):
+            return [named[name] for name in self._find(named.keys())]
+        if not _is_row(row) or len(row) != len(self.inputs):
+            names = reprlib.repr([column.name for column in self.inputs])
+            raise ValueError(f"a context must have the columns {names}, got {reprlib.repr(row)}")
+        return list(row)
+
+    def _find(self, given: Iterable[Any]) -> list[Any]:
+        """Return the key of each input among these."""
+        keys = {str(key): key for key in given}
+        loosely = {name.strip().casefold(): key for name, key in keys.items()}
+        try:
+            return [
+                keys[c.name] if c.name in keys else loosely[c.name.casefold()] for c in self.inputs
+            ]
+        except KeyError as error:
+            raise ValueError(
+                f"a context must have the column {error}, got {reprlib.repr([*keys])}"
+            ) from None
+
+    def add_features(self, n: int | Sequence[str]) -> NoReturn:
+        """Refuse, as no raw column would give the new features."""
+        raise TypeError("a Tabular cannot gain features: fit it again on a log that has them")
+
+    def merge(self, other: Self, *, base: Self | None = None) -> None:
+        """Add what `other` has learnt, as `PerArm.merge` does. All must have the same inputs."""
+        for name, policy in (("other", other), ("base", base or other)):
+            if getattr(policy, "inputs", None) != self.inputs:
+                raise ValueError(f"the inputs of {name} must be this policy's")
+        super().merge(other, base=base)
+
+    select, select_batch = _on_raw("select", 0), _on_raw("select_batch", 0)
+    top_k, top_k_batch = _on_raw("top_k", 0), _on_raw("top_k_batch", 0)
+    decide, probabilities = _on_raw("decide", 0), _on_raw("probabilities", 0)
+    predict, width, scores = _on_raw("predict", 0), _on_raw("width", 0), _on_raw("scores", 0)
+    update, update_batch = _on_raw("update", 1), _on_raw("update_batch", 1)
+
+
+def _is_row(value: Any) -> bool:
+    return isinstance(value, Mapping | list | tuple | np.ndarray) or hasattr(value, "iloc")
+
+
+def _read(column: Input, values: list[Any]) -> NDArray[Any]:
+    if column.levels is not None:
+        places = {level: at for at, level in enumerate(column.levels)}
+        return np.array([places.get(level_of(value), -1) for value in values], np.intp)
+    for value in values:
+        is_number = type(value) is float or isinstance(value, numbers.Number | np.bool_)
+        if not (is_number and abs(value) <= 1e50):
+            got = reprlib.repr(value)
+            raise ValueError(f"column {column.name!r} must be a finite number, got {got}")
+    return np.array(values, np.float64)
