@@ -60,6 +60,7 @@ HARMLESS = {
     "letter case": lambda text: text.replace(
         "section,propensity,click", "Section,PROPENSITY,Click"
     ),
+    "a category in another case": lambda text: text.replace("phone", "Phone", 5),
     "quotes": lambda text: lines(text, lambda _, line: '"' + line.replace(",", '","') + '"'),
     "index": lambda text: lines(text, lambda at, line: f"{at or ''},{line}"),
     "trailing commas": lambda text: text.replace("\n", ",\n"),
@@ -167,6 +168,11 @@ def test_the_verdict_says_what_the_log_can_and_cannot_tell(command):
     frame.to_csv("log.csv", index=False)
     assert "cannot support any of these" in command(*given, "LinTS")
     assert "nothing was saved" in command(*given, "LinTS", "--save", "best", fails=True)
+
+
+def test_a_misspelt_arm_is_named(command, text):
+    Path("log.csv").write_text(text.replace("news", "News", 1))
+    assert "or are misspelt: 'News'." in command("replay", "log.csv", *ROLES)
 
 
 def test_identifiers_are_left_out_in_the_open_and_names_stay_text(command, text):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numbers
 import re
 import reprlib
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn, Self
 
@@ -31,16 +32,17 @@ class Input(NamedTuple):
         return 1 if self.levels is None else len(self.levels)
 
 
-def level_of(value: object) -> str:
-    """Return a category as text, the same however a reader has typed it. A missing one is ""."""
-    if isinstance(value, bool | np.bool_):
-        return str(value).lower()
+def label_of(value: object) -> str:
+    """Return a cell as text, the same however a reader has typed it. A missing one is ""."""
     if value is None or type(value).__name__ == "NAType" or value != value:
         return ""
-    text = str(value).strip()
-    if text.lower() in ("true", "false"):
-        return text.lower()
+    text = unicodedata.normalize("NFC", str(value).strip())
     return whole[1] if (whole := _WHOLE.fullmatch(text)) else text
+
+
+def level_of(value: object) -> str:
+    """Return the category of a cell, in which letter case and width make no difference."""
+    return unicodedata.normalize("NFKC", label_of(value)).casefold()
 
 
 def encode(inputs: Sequence[Input], rows: int, read: Callable[[Input], Any]) -> NDArray[np.float64]:
@@ -177,7 +179,7 @@ def _is_row(value: Any) -> bool:
 
 def _read(column: Input, values: list[Any]) -> NDArray[Any]:
     if column.levels is not None:
-        places = {level: at for at, level in enumerate(column.levels)}
+        places = {level_of(level): at for at, level in enumerate(column.levels)}
         return np.array([places.get(level_of(value), -1) for value in values], np.intp)
     for value in values:
         is_number = type(value) is float or isinstance(value, numbers.Number | np.bool_)

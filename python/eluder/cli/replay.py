@@ -124,6 +124,7 @@ def judge(table: Table, log: Log, replays: dict[str, evaluate.Replay]) -> Findin
         "arms": log.labels,
         "features": [column.name for column in table.inputs],
         "left_out": table.left_out,
+        "scarce_arms": _scarce(log),
         "uniform_assumed": isinstance(log.propensities, float),
         "policies": rows[:-1],
         "logged": rows[-1],
@@ -132,6 +133,13 @@ def judge(table: Table, log: Log, replays: dict[str, evaluate.Replay]) -> Findin
         if best.supported
         else "The log cannot support any of these policies.",
     }
+
+
+def _scarce(log: Log) -> list[Hashable]:
+    """Return the arms that occur far less often than they would if they had always been on offer."""
+    inverse = np.broadcast_to(1 / log.propensities, log.arms.shape)
+    shares = np.bincount(log.arms, inverse) / len(log.arms)
+    return [label for label, share in zip(log.labels, shares, strict=True) if share < 0.2]
 
 
 def _verdict(rows: list[Findings]) -> str:
@@ -173,6 +181,8 @@ def describe(findings: Findings) -> str:
     if left_out := findings["left_out"]:
         reasons = sorted(left_out.items(), key=lambda item: item[1] == "constant")
         lines.append(f"Left out: {_some([f'{name} ({reason})' for name, reason in reasons])}.")
+    if scarce := [*map(repr, findings["scarce_arms"])]:
+        lines.append(f"These arms were seldom on offer, or are misspelt: {_some(scarce)}.")
     if findings["uniform_assumed"]:
         lines.append("No propensities: every arm is taken to have been equally likely.")
     table, within = (

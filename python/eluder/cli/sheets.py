@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import glob
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -101,11 +101,13 @@ class Sheet:
         """Return how many different cells a loaded column of text has."""
         return int(self._fetch(f"count(DISTINCT c{column})")[0])
 
-    def levels(self, column: int) -> tuple[list[str], NDArray[np.intp]]:
+    def levels(
+        self, column: int, key: Callable[[str], str] = level_of
+    ) -> tuple[list[str], NDArray[np.intp]]:
         """Return the sorted categories in a loaded column of text, and each row's position."""
         query = f"SELECT DISTINCT hash(c{column}), c{column} FROM data ORDER BY 1"
         hashes, cells = zip(*self._database.execute(query).fetchall(), strict=True)
-        levels, places = np.unique(np.array([*map(level_of, cells)], object), return_inverse=True)
+        levels, places = np.unique(np.array([*map(key, cells)], object), return_inverse=True)
         found = np.searchsorted(np.array(hashes, np.uint64), self._fetch(f"hash(c{column})"))
         return levels.tolist(), places[found]
 

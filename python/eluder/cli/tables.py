@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eluder.cli.sheets import Sheet
-from eluder.tabular import Input, encode
+from eluder.tabular import Input, encode, label_of
 
 MOST_LEVELS = 100
 """A text column with more categories is taken for an identifier, unless it is asked for by name."""
@@ -188,7 +188,7 @@ class Table:
 
     def labels(self, name: str) -> tuple[list[Hashable], NDArray[np.intp]]:
         """Return the sorted labels in a column, as integers if all are, and each row's position."""
-        levels, found = self._sheet.levels(self._column(name))
+        levels, found = self._sheet.levels(self._column(name), label_of)
         if "" in levels:
             raise ValueError(f"{self.place(int(np.argmin(found)), name)} must not be empty")
         if not all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", level) for level in levels):
