@@ -1,9 +1,15 @@
+import copy
+import pickle
+import signal
 import sys
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import eluder
 import numpy as np
 import pandas as pd
 import pytest
+from eluder import environments
 from eluder.environments import Classification, Linear, RandomLinear
 from scipy import stats
 
@@ -136,6 +142,8 @@ def test_a_subclass_that_overrides_select_is_obeyed():
         ({"horizon": 1e3}, TypeError, "horizon must be an integer"),
         ({"runs": 10**9}, ValueError, "runs must be from 1"),
         ({"seed": -1}, ValueError, "seed must be from 0"),
+        ({"runs": range(0, 9, 2)}, ValueError, "runs must be an unbroken"),
+        ({"executor": 4}, TypeError, "executor must be"),
         ({"steps": [5, 11]}, ValueError, r"steps\[1\] must be from 1 to 10"),
         ({"environment": ACTIONS}, TypeError, "environment must have"),
         ({"policies": {}}, ValueError, "at least one"),
@@ -198,3 +206,111 @@ def test_a_progress_bar_shows_only_when_wanted(capsys):
         policies = {"TS": eluder.LinTS(2)}
         eluder.simulate(Linear(ACTIONS, THETA), policies, horizon=10, progress=progress)
         assert ("100%" in capsys.readouterr().err) == bool(progress)
+
+
+def same_runs(one, other):
+    assert list(one.regret) == list(other.regret)
+    np.testing.assert_equal((one.regret, one.plays), (other.regret, other.plays))
+
+
+def test_a_range_of_runs_continues_an_experiment():
+    arguments = RandomLinear(9, 3), {"TS": eluder.LinTS(3)}
+    whole, end = (eluder.simulate(*arguments, horizon=50, runs=runs) for runs in (5, range(3, 5)))
+    assert np.array_equal(end.regret["TS"], whole.regret["TS"][3:])
+    assert set(end.to_frame()["run"]) == {3, 4}
+
+
+NAMED = pd.DataFrame(ACTIONS, columns=["a", "b"])
+PICKLED = {
+    "Linear": (Linear, [ACTIONS.astype(np.float32), THETA], {"noise_sd": 0.3}),
+    "named": (Linear, [NAMED, pd.Series({"b": 2.0, "a": -1.0})], {}),
+    "GeneralizedLinear": (environments.GeneralizedLinear, [ACTIONS, THETA, "poisson"], {}),
+    "Contextual": (
+        environments.Contextual,
+        [np.stack([ACTIONS, -ACTIONS]), THETA, 0.3],
+        {"probabilities": np.array([0.2, 0.8])},
+    ),
+    "Bernoulli": (environments.Bernoulli, [np.array([0.2, 0.5, 0.6]), ACTIONS], {}),
+    "Finite": (environments.Finite, [ACTIONS, 0.3], {"prior": np.array([0.1, 0.2, 0.7])}),
+    "RandomLinear": (RandomLinear, [5, 2], {"noise_sd": 0.3, "theta_norm": 2, "fresh": True}),
+    "Classification": (Classification, [FEATURES, LABELS], {}),
+}
+
+
+@pytest.mark.parametrize("case", PICKLED)
+def test_an_environment_pickles_as_it_was_made(case):
+    kind, arguments, settings = copy.deepcopy(PICKLED[case])
+    environment = kind(*arguments, **settings)
+    policy = {"Finite": eluder.UCB(2), "Classification": per_arm()}.get(case, eluder.LinTS(2))
+    expected = eluder.simulate(environment, {"p": policy}, horizon=200, runs=6)
+    for given in [*arguments, *settings.values()]:
+        if hasattr(given, "shape"):
+            given[:] = given[::-1].copy() if isinstance(given, np.ndarray) else 0.0
+    twin = pickle.loads(pickle.dumps(copy.deepcopy(environment)))
+    assert (repr(twin), twin.columns) == (repr(environment), environment.columns)
+    same_runs(eluder.simulate(twin, {"p": policy}, horizon=200, runs=6), expected)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda rows: Linear(rows, rows[0]),
+        lambda rows: environments.Contextual([rows, rows], rows[0]),
+        lambda rows: Classification(rows, np.arange(len(rows)) % 2),
+    ],
+)
+def test_python_holds_no_second_copy_of_the_features(build, rng):
+    rows = rng.standard_normal((2000, 100))
+    tracemalloc.start()
+    environment = build(rows)
+    pickled = len(pickle.dumps(environment))
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < rows.nbytes / 10
+    assert pickled < (2.1 if environment.choices is None else 1.1) * rows.nbytes
+
+
+class Counting(ThreadPoolExecutor):
+    tasks = 0
+
+    def submit(self, *arguments):
+        self.tasks += 1
+        return super().submit(*arguments)
+
+
+def test_an_executor_takes_python_policies_and_environments():
+    environment, make = CASES["Classification"]
+    policies = {"rust": make(), "python": lambda seed: make(seed), "last": make()}
+    arguments = {"horizon": 400, "runs": range(2, 9), "seed": 3}
+    expected = eluder.simulate(environment, policies, **arguments)
+    for world in (environment, Wrapped(environment)):
+        with Counting(2) as pool:
+            same_runs(eluder.simulate(world, policies, executor=pool, **arguments), expected)
+        assert pool.tasks > 1
+
+
+def test_a_large_environment_is_sent_in_fewer_tasks(rng):
+    def tasks(rows):
+        environment = Classification(rng.standard_normal((rows, 100)), np.arange(rows) % 3)
+        with Counting(2) as pool:
+            policies = {"p": lambda seed: eluder.PerArm(eluder.LinGreedy(100), range(3))}
+            eluder.simulate(environment, policies, horizon=100, runs=100, executor=pool)
+        return pool.tasks
+
+    assert tasks(30_000) == 1 < tasks(30)
+
+
+def test_a_workers_error_surfaces_and_stops_the_rest():
+    policies = {"endless": lambda seed: Always(0), "bad": lambda seed: 1 / 0}
+    with ThreadPoolExecutor(2) as pool, pytest.raises(ZeroDivisionError):
+        eluder.simulate(Linear(ACTIONS, THETA), policies, horizon=10**15, executor=pool)
+
+
+def test_threads_report_progress_within_a_run_and_stop_at_ctrl_c():
+    def interrupt(rounds):
+        if rounds:
+            signal.raise_signal(signal.SIGINT)
+
+    arguments = {"horizon": 10**15, "runs": 9, "progress": interrupt}
+    with ThreadPoolExecutor(2) as pool, pytest.raises(KeyboardInterrupt):
+        eluder.simulate(Linear(ACTIONS, THETA), {"p": eluder.LinTS(2)}, executor=pool, **arguments)

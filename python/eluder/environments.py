@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import numbers
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -27,7 +27,7 @@ __all__ = [
 
 
 class BuiltIn(Described, _native.EnvironmentBase):
-    """An environment that `simulate` runs without leaving Rust.
+    """An environment that `simulate` runs without leaving Rust. It can be pickled.
 
     Attributes:
         kinds: The kinds of policy that it serves.
@@ -43,10 +43,25 @@ class BuiltIn(Described, _native.EnvironmentBase):
 
     _arguments: tuple[object, ...] = ()
     _settings: dict[str, object]
+    _recipe: tuple[Any, ...]
+    """A native `init_` function and its arguments, which nobody else can change."""
 
     def start(self, seed: int, /) -> Episode:
         """Return one run, to step through by hand."""
         return self._start(seed)
+
+    def _keep(self, init: Callable[..., object], *arguments: object) -> None:
+        self._recipe = init, *arguments
+
+    def _coefficients(self, theta: ArrayLike) -> NDArray[Any]:
+        """Return a copy of theta, in the order of the columns."""
+        values, names = _inputs.as_floats(theta, "theta", is_row=True)
+        if names and self.columns:
+            return values[[names.index(column) for column in self.columns]]
+        return values.copy()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (type(self), *self._recipe), self.__getstate__()
 
     def _describe(self, *arguments: object, **settings: object) -> None:
         self._arguments, self._settings = arguments, settings
@@ -56,6 +71,16 @@ class BuiltIn(Described, _native.EnvironmentBase):
 
     def __repr__(self) -> str:
         return as_call(type(self).__name__, self._arguments, getattr(self, "_settings", {}))
+
+
+def _restore(kind: type[BuiltIn], init: Callable[..., object], *arguments: object) -> BuiltIn:
+    environment = kind.__new__(kind)
+    init(environment, *arguments)
+    return environment
+
+
+def _copied(values: ArrayLike | None) -> NDArray[Any] | None:
+    return None if values is None else _inputs.as_floats(values, "values")[0].copy()
 
 
 class _OnActions(BuiltIn):
@@ -84,6 +109,7 @@ class Linear(_OnActions):
 
     def __init__(self, actions: ArrayLike, theta: ArrayLike, noise_sd: float = 1.0) -> None:
         _native.init_linear(self, self._offer(actions), theta, noise_sd)
+        self._keep(_native.init_linear, self._actions, self._coefficients(theta), float(noise_sd))
         self._describe(n_actions=len(self._actions), dim=self.dim, noise_sd=noise_sd)
 
 
@@ -104,6 +130,9 @@ class GeneralizedLinear(_OnActions):
         family: Literal["logistic", "poisson"] = "logistic",
     ) -> None:
         _native.init_generalized_linear(self, self._offer(actions), theta, family)
+        self._keep(
+            _native.init_generalized_linear, self._actions, self._coefficients(theta), family
+        )
         self._describe(n_actions=len(self._actions), dim=self.dim, family=family)
 
 
@@ -127,6 +156,7 @@ class Finite(BuiltIn):
         family: Literal["gaussian", "bernoulli"] = "gaussian",
     ) -> None:
         functions, actions = _native.init_finite(self, table, noise_sd, prior, family)
+        self._keep(_native.init_finite, _copied(table), float(noise_sd), _copied(prior), family)
         self.kinds, self.choices, self.dim = ("index",), range(actions), 0
         self._describe(functions=functions, n_actions=actions, noise_sd=noise_sd, family=family)
 
@@ -164,7 +194,14 @@ class Contextual(BuiltIn):
         probabilities: ArrayLike | None = None,
     ) -> None:
         sets = _inputs.as_sets(action_sets, "action_sets")
+        for at, actions in enumerate(sets):
+            try:
+                sets[at] = _native.prepare_actions(actions)
+            except (TypeError, ValueError) as error:
+                raise type(error)(f"action_sets[{at}]: {error}") from None
         self.dim, self.columns = _native.init_contextual(self, sets, theta, noise_sd, probabilities)
+        theta, probabilities = self._coefficients(theta), _copied(probabilities)
+        self._keep(_native.init_contextual, sets, theta, float(noise_sd), probabilities)
         self.kinds, self.choices = ("feature",), None
         self._describe(sets=len(sets), dim=self.dim, noise_sd=noise_sd)
 
@@ -180,6 +217,7 @@ class Bernoulli(BuiltIn):
     def __init__(self, means: ArrayLike, actions: ArrayLike | None = None) -> None:
         shown = None if actions is None else _native.prepare_actions(actions)
         self.choices = range(_native.init_bernoulli(self, means, shown))
+        self._keep(_native.init_bernoulli, _copied(means), shown)
         self.kinds = ("index",) if shown is None else ("feature", "index")
         self.dim, self.columns = (0, None) if shown is None else (shown.shape[1], shown.columns)
         self._describe(n_actions=len(self.choices), dim=self.dim)
@@ -207,6 +245,8 @@ class RandomLinear(BuiltIn):
     ) -> None:
         fresh = _inputs.as_flag(fresh, "fresh")
         _native.init_random_linear(self, n_actions, dim, theta_norm, noise_sd, fresh)
+        scales = float(theta_norm), float(noise_sd)
+        self._keep(_native.init_random_linear, int(n_actions), int(dim), *scales, fresh)
         self.kinds = ("feature",) if fresh else ("feature", "index")
         self.choices, self.dim = None if fresh else range(n_actions), dim
         self._describe(n_actions, dim, noise_sd=noise_sd, theta_norm=theta_norm, fresh=fresh)
@@ -241,8 +281,21 @@ class Classification(BuiltIn):
         self._numbers = {label: number for number, label in enumerate(distinct)}
         numbered = [self._numbers[label] for label in items]
         self.dim, self.columns = _native.init_classification(self, features, numbered)
+        self._labels = np.array(numbered, np.uint32)
         self.kinds, self.choices = ("arm",), tuple(distinct)
         self._describe(rows=len(items), dim=self.dim, arms=distinct)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Only Rust holds the features. One pass shows them all, in an order that depends on the
+        # seed and their number alone, so a pass over their row numbers says where each belongs.
+        count = len(self._labels)
+        rows, numbers = self._start(0), Classification(np.arange(count)[:, None], [0] * count)
+        places: Any = numbers._start(0)
+        features = np.empty((count, self.dim))
+        for _ in range(count):
+            features[int(places.observe()[0])] = rows.observe()
+        recipe = _native.init_classification, features, self._labels
+        return _restore, (type(self), *recipe), self.__getstate__()
 
     @property
     def arms(self) -> list[Hashable]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from eluder._files import StrPath
 from eluder._statistics import half_width
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ class Summary(dict[str, Standing]):
     def __repr__(self) -> str:
         rows = [("policy", "mean regret", "± 95%", "median", "worst", "µs/round")]
         for name, (*regret, seconds) in self.items():
-            rows.append((name, *map(_figure, (*regret, seconds * 1e6))))  # type: ignore[arg-type]
+            rows.append((name, *map(rounded, (*regret, seconds * 1e6))))  # type: ignore[arg-type]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         return "\n".join(
             "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
@@ -40,7 +41,8 @@ class Summary(dict[str, Standing]):
         )
 
 
-def _figure(value: float) -> str:
+def rounded(value: float) -> str:
+    """Return a number as tables show it."""
     if np.isnan(value):
         return "-"
     return f"{value:,.1f}" if abs(value) >= 10 else f"{value:.3g}"
@@ -56,12 +58,14 @@ class SimulationResult:
         plays: How often each of the environment's `choices` was played, of shape (runs, K).
             Empty if the actions change from round to round.
         seconds: The wall time of each run.
+        first_run: The number of the run in the first row.
     """
 
     steps: NDArray[np.int64]
     regret: dict[str, NDArray[np.float64]]
     plays: dict[str, NDArray[np.int64]]
     seconds: dict[str, NDArray[np.float64]]
+    first_run: int = 0
 
     def __repr__(self) -> str:
         runs = len(next(iter(self.regret.values())))
@@ -84,11 +88,28 @@ class SimulationResult:
         policy, run, step = np.indices(regret.shape).reshape(3, -1)
         columns = {
             "policy": np.array(list(self.regret))[policy],
-            "run": run,
+            "run": self.first_run + run,
             "step": self.steps[step],
             "regret": regret.ravel(),
         }
         return nw.from_dict(columns, backend=backend).to_native()
+
+    def save(self, path: StrPath) -> None:
+        """Write everything to an .npz archive, for `load`. The file is replaced atomically."""
+        from eluder._result_file import write
+
+        write(self, path)
+
+    @classmethod
+    def load(cls, path: StrPath) -> SimulationResult:
+        """Return the result that `save` wrote to `path`.
+
+        Loading runs no code from the file. One that is truncated, corrupt or from a newer format
+        raises `ValueError`.
+        """
+        from eluder._result_file import read
+
+        return cls(**read(path))
 
     def plot(self, ax: Axes | None = None, *, log_x: bool = False) -> Axes:
         """Draw each policy's mean regret, with a 95% band for that mean. Needs `eluder[plot]`."""

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import reprlib
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from eluder import _inputs, _native
-from eluder._entrants import Arena
+from eluder import _inputs
 from eluder._progress import ProgressBar
 from eluder.protocols import Environment, Policy
 from eluder.results import SimulationResult
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 _MAX_HORIZON = 10**15
 _MAX_RUNS = 10**6
@@ -24,10 +26,11 @@ def simulate(
     policies: Mapping[str, Policy | Callable[[int], Policy]],
     *,
     horizon: int,
-    runs: int = 1,
+    runs: int | range = 1,
     seed: int = 0,
     steps: Iterable[int] | None = None,
-    progress: bool | None = None,
+    progress: bool | Callable[[int], None] | None = None,
+    executor: Executor | None = None,
 ) -> SimulationResult:
     """Run each policy on the environment, and record its cumulative pseudo-regret.
 
@@ -39,43 +42,54 @@ def simulate(
         policies: Policies by name. A built-in policy is a template: each run starts from a copy
             with a seed of its own. For any other, give a function from a seed to a new policy.
         horizon: The rounds in each run.
-        runs: How many independent runs each policy makes.
+        runs: How many independent runs each policy makes, or the range of their numbers.
         seed: Run r depends on this and on r alone, and every policy meets the same instances and
             the same noise in it.
         steps: The rounds after which regret is recorded, besides the horizon. By default about
             200, which suit both linear and logarithmic axes.
         progress: Whether to show a progress bar. By default one appears in a terminal or a
-            notebook after a second.
+            notebook after a second. Or a function, called now and then with the rounds played.
+        executor: Threads, processes or a cluster to make the runs on, with the same results. For
+            all but threads, the environment and the policies must pickle.
     """
+    # Imported here, as concurrent.futures would slow down `import eluder`.
+    from eluder._tasks import Task, spread
+
     horizon = _inputs.as_count(horizon, "horizon", 1, _MAX_HORIZON)
-    runs = _inputs.as_count(runs, "runs", 1, _MAX_RUNS)
+    runs = _run_numbers(runs)
     seed = _inputs.as_count(seed, "seed", 0, 2**64 - 1)
     checkpoints = _checkpoints(horizon, steps)
     if not isinstance(policies, Mapping) or not all(isinstance(name, str) for name in policies):
         raise TypeError(f"policies must map names to policies, got {reprlib.repr(policies)}")
     if not policies:
         raise ValueError("policies must name at least one policy, got none")
-    arena = Arena(environment)
-    admitted = {name: arena.admit(name, policy) for name, policy in policies.items()}
+    if executor is not None and not hasattr(executor, "submit"):
+        raise TypeError(f"executor must be a concurrent.futures.Executor, got {executor!r}")
+    if hasattr(executor, "get_executor"):
+        raise TypeError("executor must be a Dask client's get_executor(), got the client itself")
 
-    records: dict[str, Any] = {}
-    with ProgressBar("Simulating", len(policies) * runs * horizon, progress) as bar:
+    task = Task(environment, policies, checkpoints.tolist(), runs, seed)
+    with ProgressBar("Simulating", task.rounds, None if callable(progress) else progress) as bar:
+        tick = progress if callable(progress) else bar.update
+        parts = [task.play(tick)] if executor is None else spread(task, executor, tick)
+        tick(task.rounds)
 
-        def tick(rounds: int) -> None:
-            bar.update(len(records) * runs * horizon + rounds)
+    def joined(field: int) -> dict[str, NDArray[Any]]:
+        rows = {name: [part[name][field] for part in parts if name in part] for name in policies}
+        return {name: np.concatenate(a) if len(a) > 1 else a[0] for name, a in rows.items()}
 
-        # Python policies go first: they are the ones that can fail, and should do so early.
-        for native in (False, True):
-            group = {name: form for name, (form, in_rust) in admitted.items() if in_rust == native}
-            arguments = [*group.values()], checkpoints.tolist(), (0, runs), seed, tick
-            records.update(zip(group, _native.simulate(arena.world(), *arguments), strict=True))
-            tick(0)
-    return SimulationResult(
-        steps=checkpoints,
-        regret={name: records[name][0] for name in policies},
-        plays={name: records[name][1] for name in policies if arena.choices is not None},
-        seconds={name: records[name][2] for name in policies},
-    )
+    plays = {} if environment.choices is None else joined(1)
+    return SimulationResult(checkpoints, joined(0), plays, joined(2), runs.start)
+
+
+def _run_numbers(runs: int | range) -> range:
+    if not isinstance(runs, range):
+        return range(_inputs.as_count(runs, "runs", 1, _MAX_RUNS))
+    if runs.step != 1 or not 0 <= runs.start < runs.stop <= _MAX_RUNS:
+        raise ValueError(
+            f"runs must be an unbroken, non-empty part of 0 to {_MAX_RUNS}, got {runs}"
+        )
+    return runs
 
 
 def _checkpoints(horizon: int, steps: Iterable[int] | None) -> NDArray[np.int64]:
