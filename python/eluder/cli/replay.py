@@ -136,7 +136,7 @@ def judge(table: Table, log: Log, replays: dict[str, evaluate.Replay]) -> Findin
 
 
 def _scarce(log: Log) -> list[Hashable]:
-    """Return the arms that occur far less often than they would if they had always been on offer."""
+    """Return the arms that occur far less often than if they had always been on offer."""
     inverse = np.broadcast_to(1 / log.propensities, log.arms.shape)
     shares = np.bincount(log.arms, inverse) / len(log.arms)
     return [label for label, share in zip(log.labels, shares, strict=True) if share < 0.2]

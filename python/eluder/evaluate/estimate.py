@@ -138,5 +138,5 @@ def _with_interval(value: float, interval: tuple[float, float]) -> str:
 
 def figures(*values: float, within: float) -> list[str]:
     """Return these numbers with the digits that an uncertainty of `within` deserves."""
-    digits = 2 - math.ceil(math.log10(within / 5)) if within > 0 else 4
+    digits = 1 - math.floor(math.log10(within / 2)) if within > 0 else 4
     return [f"{value:z.{max(digits, 0)}f}" if digits < 12 else f"{value:.4g}" for value in values]
