@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from eluder._extras import needs_extra
 from eluder._statistics import half_width
@@ -11,6 +12,8 @@ with needs_extra("plot", "Plotting"):
     from matplotlib.axes import Axes
 
 if TYPE_CHECKING:
+    from matplotlib.lines import Line2D
+
     from eluder.results import SimulationResult
 
 
@@ -20,18 +23,24 @@ def regret_curves(result: SimulationResult, ax: Axes | None, *, log_x: bool) -> 
         from matplotlib import pyplot
 
         ax = pyplot.figure(layout="constrained").add_subplot()
-    lines = []
+    # Many bands together would hide the lines.
+    lines, alpha = [], min(0.2, 1 / len(result.regret))
     for regret in result.regret.values():
         mean, band = regret.mean(axis=0), half_width(regret)
         (line,) = ax.plot(result.steps, mean)
         colour = line.get_color()
-        ax.fill_between(result.steps, mean - band, mean + band, color=colour, alpha=0.2, lw=0)
+        ax.fill_between(result.steps, mean - band, mean + band, color=colour, alpha=alpha, lw=0)
         lines.append(line)
-    # Names are set afterwards, as matplotlib would parse "$" in them and hide those led by "_".
-    legend = ax.legend(lines, ["policy"] * len(lines), frameon=False)
-    for text, name in zip(legend.get_texts(), result.regret, strict=True):
-        text.set(text=name, parse_math=False)
+    name_lines(ax, lines, result.regret)
     ax.set(xlabel="round", ylabel="cumulative regret", xscale="log" if log_x else "linear")
     ax.margins(x=0)
     ax.grid(alpha=0.3)
     return ax
+
+
+def name_lines(ax: Axes, lines: Sequence[Line2D], names: Iterable[str], **options: Any) -> None:
+    """Add a legend that shows names just as they are written."""
+    # Names are set afterwards, as matplotlib would parse "$" in them and hide those led by "_".
+    legend = ax.legend(lines, ["policy"] * len(lines), frameon=False, **options)
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=name, parse_math=False)

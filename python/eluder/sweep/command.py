@@ -1,0 +1,94 @@
+"""A sweep from start to end."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+import eluder
+from eluder.cli.output import columns, plain
+from eluder.results import rounded
+from eluder.sweep import figure, grid, ranking, report, settings, work
+from eluder.sweep.folder import Folder
+from eluder.sweep.outcome import TABLES, Outcome, table
+
+
+def sweep(
+    experiment: Path, out: Path, scheduler: str | None, progress: bool | None
+) -> tuple[dict[str, Any], str]:
+    """Run what a TOML file describes and write the outputs. Return the findings, and as text."""
+    with settings.at(experiment):
+        plan = settings.read(experiment)
+        rows = grid.lay_out(plan)
+    if plan.version not in ("", eluder.__version__):
+        _warn(f"results may differ: the file is from {plan.version}, not {eluder.__version__}")
+    # Cells that differ only in their names are run once.
+    cells = {cell.key: cell for row in rows for cell in row}
+    stems = [_stem(at, setting.name) for at, setting in enumerate(plan.environments, 1)]
+    figures = [f"{stem}.{kind}" for stem in stems for kind in ("pdf", "png", "npz")]
+    outputs = ["report.html", "settings.toml", *TABLES, *figures]
+
+    folder = Folder(out)
+    with _venue(scheduler) as venue:
+        folder.open(outputs, set(cells))
+        made = work.finish([*cells.values()], plan, folder, venue, progress)
+
+    outcomes, drawings, toml = [], [], plan.as_toml(out)
+    for row in rows:
+        result = folder.result({cell.entrant.name: cell.key for cell in row}, plan.runs)
+        outcomes.append(Outcome(row[0].setting, plan.policies, result, ranking.rank(result)))
+        drawings.append(figure.draw(outcomes[-1], plan))
+    if any(drawing.lacks_glyphs for drawing in drawings):
+        _warn("the figures' font lacks letters of some names: set font.family in a matplotlibrc")
+    folder.remove_stale("regret-*", outputs)
+    folder.write("settings.toml", [toml.encode()])
+    for name in TABLES:
+        folder.write(name, table(name, outcomes))
+    for stem, outcome, drawing in zip(stems, outcomes, drawings, strict=True):
+        folder.write_result(f"{stem}.npz", outcome.result)
+        folder.write(f"{stem}.pdf", [drawing.pdf])
+        folder.write(f"{stem}.png", [drawing.png])
+    folder.write("report.html", [report.page(plan, toml, outcomes, drawings)])
+
+    reused = len(cells) * plan.runs - made
+    findings = {
+        "version": eluder.__version__,
+        **{key: getattr(plan, key) for key in ("title", "horizon", "runs", "seed")},
+        "runs_made": made,
+        "runs_reused": reused,
+        "out": str(out),
+        "files": outputs,
+        "rankings": {o.setting.name: [row._asdict() for row in o.ranks] for o in outcomes},
+    }
+    ending = f"Made {made:,} runs and reused {reused:,}. See {out / 'report.html'}"
+    return findings, "\n\n".join([*map(_describe, outcomes), plain(ending)])
+
+
+def _warn(message: str) -> None:
+    print(f"eluder: {plain(message)}", file=sys.stderr)
+
+
+def _venue(scheduler: str | None) -> contextlib.AbstractContextManager[work.Venue]:
+    if scheduler is None:
+        return contextlib.nullcontext(work.Here())
+    from eluder.sweep.cluster import connect
+
+    return connect(scheduler)
+
+
+def _stem(number: int, name: str) -> str:
+    """Return a file name that every system, and LaTeX, takes. The number keeps it distinct."""
+    words = re.findall("[a-z0-9]+", name.lower())
+    return "-".join(["regret", str(number), *words])[:60].rstrip("-")
+
+
+def _describe(outcome: Outcome) -> str:
+    rows = [["policy", "regret", "± 95%", "above best", "± 95%", "µs/round", "tied with"]]
+    for row in outcome.ranks:
+        paired = row.above_best, row.above_best_half_width
+        numbers = row.mean, row.half_width, *paired, row.seconds_per_round * 1e6
+        rows.append([f"{row.rank:>2} {row.policy}", *map(rounded, numbers), row.ties])
+    return "\n".join([f"{outcome.setting.name}: {ranking.verdict(outcome.ranks)}", *columns(rows)])

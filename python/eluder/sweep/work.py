@@ -1,0 +1,136 @@
+"""Makes the missing runs in blocks of about a second, and keeps each as it ends."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from typing import Any, NamedTuple, Protocol
+
+import eluder
+from eluder import SimulationResult
+from eluder._progress import ProgressBar
+from eluder.sweep.folder import Folder
+from eluder.sweep.grid import Cell
+from eluder.sweep.settings import Settings, at
+
+_BLOCK_SECONDS = 1.0
+_CAUTION = 10
+"""Until a run has been timed, its rounds are taken to be this much slower than the first few."""
+
+
+class Block(NamedTuple):
+    """Some runs of some policies, which are named by the keys of their cells."""
+
+    place: str
+    policies: dict[str, Any]
+    runs: range
+    horizon: int
+    seed: int
+    version: str
+
+    def play(self, environment: Any, progress: bool | Callable[[int], None]) -> SimulationResult:
+        """Make the runs."""
+        if eluder.__version__ != self.version:
+            raise ValueError(f"a worker has eluder {eluder.__version__}, and not {self.version}")
+        with at(self.place):
+            return eluder.simulate(
+                environment,
+                self.policies,
+                horizon=self.horizon,
+                runs=self.runs,
+                seed=self.seed,
+                progress=progress,
+            )
+
+
+class Venue(Protocol):
+    """Where blocks are played."""
+
+    cores: int
+    """The runs of one block that go on at once."""
+
+    def slots(self) -> int:
+        """Return how many blocks to have under way."""
+
+    def start(
+        self, block: Block, environment: Any, tick: Callable[[int], None]
+    ) -> Future[SimulationResult]:
+        """Begin a block."""
+
+    def result(self, future: Future[SimulationResult]) -> SimulationResult:
+        """Return the outcome of a block that has ended."""
+
+
+class Here:
+    """This process, which plays one block at a time on all its cores."""
+
+    def __init__(self) -> None:
+        cores = os.cpu_count() or 1
+        self.cores = min(cores, int(os.environ.get("ELUDER_NUM_THREADS") or cores))
+
+    def slots(self) -> int:
+        """Return 1."""
+        return 1
+
+    def start(
+        self, block: Block, environment: Any, tick: Callable[[int], None]
+    ) -> Future[SimulationResult]:
+        """Play a block to its end."""
+        future: Future[SimulationResult] = Future()
+        future.set_result(block.play(environment, tick))
+        return future
+
+    def result(self, future: Future[SimulationResult]) -> SimulationResult:
+        """Return the outcome of a block."""
+        return future.result()
+
+
+def finish(
+    cells: Sequence[Cell], settings: Settings, folder: Folder, venue: Venue, progress: bool | None
+) -> int:
+    """Make the runs that the folder lacks, and return their number."""
+    queue = deque((cell, gap) for cell in cells for gap in folder.missing(cell.key, settings.runs))
+    wanted, horizon = sum(len(gap) for _, gap in queue), settings.horizon
+    made = 0
+    paces = {cell.key: _CAUTION * cell.seconds for cell in cells}
+    pending: set[Future[SimulationResult]] = set()
+
+    def take(slots: int) -> tuple[Block, Any]:
+        cell, gap = queue.popleft()
+        laps = math.ceil(_BLOCK_SECONDS / max(paces[cell.key], 1e-9))
+        # Blocks shrink towards the end, so that all workers finish together.
+        size = min(laps * venue.cores, math.ceil((wanted - made) / slots))
+        if gap[size:]:
+            queue.appendleft((cell, gap[size:]))
+        group = [cell]
+        # With fewer runs than cores, the next policies keep the rest busy.
+        while len(group) * len(gap) < venue.cores and queue and queue[0][1] == gap:
+            if queue[0][0].environment is not cell.environment:
+                break
+            group.append(queue.popleft()[0])
+        place = " or ".join(member.place for member in group)
+        policies = {member.key: member.make_policy() for member in group}
+        block = Block(place, policies, gap[:size], horizon, settings.seed, eluder.__version__)
+        return block, cell.environment
+
+    with ProgressBar("Simulating", wanted * horizon, progress if wanted else False) as bar:
+
+        def tick(rounds: int) -> None:
+            bar.update(made * horizon + rounds)
+
+        while queue or pending:
+            slots = venue.slots()
+            while queue and len(pending) < slots:
+                pending.add(venue.start(*take(slots), tick))
+            done, pending = wait(pending, 0.2, FIRST_COMPLETED)
+            for future in done:
+                result = venue.result(future)
+                folder.keep(result)
+                for key, seconds in result.seconds.items():
+                    paces[key] = seconds.mean()
+                    made += len(seconds)
+            tick(0)
+    return made
