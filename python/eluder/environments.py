@@ -286,15 +286,7 @@ class Classification(BuiltIn):
         self._describe(rows=len(items), dim=self.dim, arms=distinct)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Only Rust holds the features. One pass shows them all, in an order that depends on the
-        # seed and their number alone, so a pass over their row numbers says where each belongs.
-        count = len(self._labels)
-        rows, numbers = self._start(0), Classification(np.arange(count)[:, None], [0] * count)
-        places: Any = numbers._start(0)
-        features = np.empty((count, self.dim))
-        for _ in range(count):
-            features[int(places.observe()[0])] = rows.observe()
-        recipe = _native.init_classification, features, self._labels
+        recipe = _native.init_classification, self._contexts(), self._labels
         return _restore, (type(self), *recipe), self.__getstate__()
 
     @property

@@ -10,6 +10,8 @@ from eluder.cli.output import plain
 
 def main() -> None:
     """Run the command line. A user's mistake gives one line and a non-zero exit."""
+    # Names may have letters that the terminal's encoding lacks.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         with needs_extra("demo" if "demo" in sys.argv[1:2] else "cli", "This command"):
             from eluder.cli.commands import UsageError, app

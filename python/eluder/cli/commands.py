@@ -109,6 +109,7 @@ def replay(
             ignore=_names(ignore),
             categorical=_names(categorical),
             decimal_comma=decimal_comma,
+            advice=". Mend it, or leave the column out with --ignore, or use --categorical",
             optional="propensity" if propensity is None else None,
         )
         logged = work.read_log(table, arm, reward, propensity or table.optional)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -54,6 +53,4 @@ def run(
     findings, text = sweep(
         experiment, out or Path(f"{experiment.stem}-results"), scheduler, progress
     )
-    # Names may have letters that the terminal's encoding lacks.
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     print(as_json(findings) if json else text)

@@ -90,6 +90,7 @@ class Table:
         categorical: Columns that are categories, though they look like numbers or identifiers.
         decimal_comma: Whether numbers are written as 1,5.
         optional: One more of `numbers`, if the file has it.
+        advice: What to add to the error for a feature's bad cell.
 
     Attributes:
         optional: That name, or None if the file has no such column.
@@ -108,7 +109,9 @@ class Table:
         categorical: Sequence[str] = (),
         decimal_comma: bool = False,
         optional: str | None = None,
+        advice: str = "",
     ) -> None:
+        self._advice = advice
         self._sheet = sheet = Sheet(path, decimal_comma)
         self.names, first = _header(sheet, [*numbers, *labels])
         is_there = optional in {*map(_key, self.names)} - {*map(_key, [*ignore, *features])}
@@ -153,8 +156,7 @@ class Table:
 
     def _numeric(self, column: int) -> Input | None:
         name = self.names[column]
-        advice = ". Mend it, or leave the column out with --ignore, or use --categorical"
-        values = self._sheet.numbers(self._column(name), f"column {name!r}", advice)
+        values = self._sheet.numbers(self._column(name), f"column {name!r}", self._advice)
         if values.min() == values.max():
             self.left_out[name] = "constant"
             return None

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use eluder_core::kernel::Rows;
 use eluder_core::policy::index::is_bernoulli;
 use eluder_core::simulation::{
     Classification, Environment, Episode, Menu, Menus, Payoff, RandomLinear,
@@ -11,7 +12,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
 use crate::action_set::Offer;
-use crate::arrays::{Array, COLUMN, FEATURES, MATRIX, TABLE, chances};
+use crate::arrays::{Array, COLUMN, FEATURES, MATRIX, TABLE, chances, output};
 use crate::columns::{Columns, Names, names};
 use crate::errors::{OrRaise, bad_value};
 use crate::foreign::to_python;
@@ -41,6 +42,12 @@ impl EnvironmentBase {
     #[pyo3(signature = (*_args, **_kwargs))]
     fn new(_args: &Bound<PyTuple>, _kwargs: Option<&Bound<PyDict>>) -> Self {
         Self::default()
+    }
+
+    fn _contexts<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let environment = self.state.lock(py)?.clone();
+        let copy = |rows: Rows| output(py, rows.to_vec().or_raise()?, &[rows.len(), rows.dim()]);
+        environment.contexts().map(copy).transpose()
     }
 
     fn _start(&self, seed: Any) -> PyResult<EpisodeBase> {

@@ -46,6 +46,10 @@ impl Environment for Classification {
     fn shape(&self) -> (usize, usize) {
         (self.arms, self.dim)
     }
+
+    fn contexts(&self) -> Option<Rows<'_>> {
+        Some(Rows::doubles("features", &self.features, self.dim))
+    }
 }
 
 struct Run {

@@ -52,6 +52,11 @@ pub trait Environment: Send + Sync {
 
     /// The rows and columns of a round's observation, for judging how long a round takes.
     fn shape(&self) -> (usize, usize);
+
+    /// All of its contexts, if it draws them from data.
+    fn contexts(&self) -> Option<Rows<'_>> {
+        None
+    }
 }
 
 /// One run of an environment.
