@@ -150,6 +150,7 @@ def test_a_mistake_is_named_in_one_line(command, arguments, message):
         (lambda text: text.splitlines()[0].encode(), "no rows below its header"),
         (lambda text: text.replace("phone", "téléphone").encode("cp1252"), "UTF-8"),
         (lambda text: text.encode("utf-16"), "UTF-8"),
+        (lambda text: text.replace(",1\n", ",0\n").encode(), "is 0 in every row"),
         (lambda text: text.replace("age", "click").encode(), "more than one column 'click'"),
         (lambda text: text.replace("propensity", "pscore").encode(), "looks like propensities"),
     ],
@@ -162,7 +163,9 @@ def test_an_unreadable_or_ambiguous_file_is_explained(command, text, spoil, mess
 def test_the_verdict_says_what_the_log_can_and_cannot_tell(command):
     MAKE_LOG("log.csv", 30_000)
     given = "replay", "log.csv", *ROLES, "--policy", "LinUCB", "--policy"
-    assert "LinUCB is the best of these. It earns more" in command(*given, "LinGreedy(epsilon=1)")
+    printed = command(*given, "LinGreedy(epsilon=1)")
+    assert "LinUCB is the best of these." in printed
+    assert "That is more than what the log's own policy earned" in printed
     assert "cannot tell it from LinUCB" in command(*given, "LinUCB(alpha=1.001)")
     frame = pd.read_csv("log.csv").assign(propensity=1)
     frame.to_csv("log.csv", index=False)
@@ -177,9 +180,15 @@ def test_a_misspelt_arm_is_named(command, text):
 
 def test_identifiers_are_left_out_in_the_open_and_names_stay_text(command, text):
     frame = pd.read_csv("log.csv").rename(columns={"age": '"; DROP \x1b[31m'})
-    frame.assign(user=[f"u{at}" for at in range(3000)], year=2027).to_csv("log.csv", index=False)
+    frame.assign(
+        user=[f"u{at}" for at in range(3000)],
+        year=2027,
+        shopID=np.arange(3000) % 700,
+        time=1e9 + np.arange(3000),
+    ).to_csv("log.csv", index=False)
     printed = command("replay", "log.csv", *ROLES)
-    assert "Left out: user (3,000 different values), year (constant)." in printed
+    assert "Left out: user (3,000 different values), shopID (700 different values), " in printed
+    assert "time (a time or a row number), year (constant)." in printed
     assert 'Features: "; DROP \\x1b[31m, device.' in printed
 
 
@@ -222,6 +231,48 @@ def test_the_saved_winner_takes_raw_rows_and_equals_a_fit_on_encoded_ones(comman
     ).supported
 
 
+def test_the_saved_winner_is_not_misled_by_what_the_logger_knew(command, rng):
+    is_rich = rng.random(40_000) < 0.5
+    chance_of_b = np.where(is_rich, 0.9, 0.1)
+    is_b = rng.random(40_000) < chance_of_b
+    columns = {
+        "arm": np.where(is_b, "b", "a"),
+        "propensity": np.where(is_b, chance_of_b, 1 - chance_of_b),
+        "reward": 1 * (rng.random(40_000) < 0.1 + 0.25 * is_rich - 0.05 * is_b),
+    }
+    pd.DataFrame(columns).to_csv("log.csv", index=False)
+    low, high = json.loads(command("replay", "log.csv", "--json", "--save", "best"))["fitted"][
+        "interval"
+    ]
+    assert low < 0.225 < high
+    np.testing.assert_allclose(eluder.load("best").predict({}), [0.225, 0.175], atol=0.015)
+
+
+def test_a_log_that_needs_no_weights_is_fitted_without_them(command, rng):
+    bandit, rows = eluder.PerArm(eluder.LinTS(1), range(3), seed=0), []
+    for x in rng.uniform(-1, 1, 6000):
+        arm, propensity = bandit.decide([x], explore=0.1, samples=20)
+        rows.append((x, arm, propensity, (arm - 1) * x + rng.normal()))
+        bandit.update(arm, [x], rows[-1][-1])
+    frame = pd.DataFrame(rows, columns=["x", "arm", "propensity", "reward"])
+    frame.to_csv("log.csv", index=False)
+    command("replay", "log.csv", "--policy", "LinTS", "--save", "best")
+    saved, plain = eluder.load("best"), eluder.PerArm(eluder.LinTS(1), range(3))
+    plain.update_batch(frame.arm, saved.encode(frame), frame.reward)
+    np.testing.assert_allclose(saved.theta, plain.theta)
+
+
+def test_a_header_of_numbers_can_be_declared(command):
+    for content, option in [
+        ("0.1,0.2\n", "--header"),
+        ("0,1\n", "--header"),
+        ("0,1\n", "--no-header"),
+    ]:
+        Path("a.csv").write_text(content + MATRIX)
+        found = json.loads(command("dimension", "a.csv", option, "--json"))
+        assert found["functions"] == 3 + (option == "--no-header")
+
+
 MATRIX = "1,0\n0,1\n0.99,0.02\n"
 
 
@@ -233,6 +284,7 @@ MATRIX = "1,0\n0,1\n0.99,0.02\n"
         "\ufeffActions\n\nx;y\n" + MATRIX.replace(",", ";") + ";\n",
         "name,x,y\n" + lines(MATRIX, lambda at, line: f"a{at},{line}"),
         ",0,1\n" + lines(MATRIX, lambda at, line: f"{at},{line}"),
+        ",101,102\n" + lines(MATRIX, lambda at, line: f"{at},{line}"),
         ",x,y\n" + lines(MATRIX, lambda at, line: f"{at},{line}"),
     ],
 )

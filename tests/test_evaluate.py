@@ -92,7 +92,7 @@ def test_estimates_are_unbiased_and_intervals_cover(rows, rate, rng):
         ]
         hits.append([low <= true <= high for (low, high), true in intervals])
         values.append([estimate.value for estimate in estimates])
-        alarms += any("lacks" in text or "wrong" in text for text in estimates[0].warnings)
+        alarms += any("lacks" in text or "too low" in text for text in estimates[0].warnings)
     assert_covers(hits, f"{rows} rows at a rate of {rate}:")
     assert (abs(np.mean(values, axis=0) - truth) < 4 * stats.sem(values)).all()
     assert alarms <= 3
@@ -140,7 +140,7 @@ def test_a_log_that_lacks_what_the_policy_plays_says_so_and_still_covers(rng):
 
 def test_other_faults_of_a_log_are_named(rng):
     clicks = rng.random(1000) < 0.5
-    assert "propensities are wrong" in repr(ips(clicks, logged=0.25, target=0.5))
+    assert "propensities are too low" in repr(ips(clicks, logged=0.25, target=0.5))
     assert "worth only 5 rows" in repr(ips(clicks[:5], logged=1, target=1))
     assert "lacks about 100%" in repr(snips(clicks, logged=0.5, target=0))
     assert "Caution: it rests on just 2 rows" in repr(ips(np.arange(99) < 2, logged=1, target=1))
@@ -232,6 +232,22 @@ def test_uneven_logging_is_refused_unless_its_propensities_are_given(rng):
     for arms in (rng.random(2000) < 0.7, rng.random(2000) < np.where(contexts[:, 0] > 0, 0.8, 0.2)):
         with pytest.raises(ValueError, match="logged must be given"):
             replay(bandit, contexts, arms, np.ones(2000))
+
+
+@pytest.mark.parametrize("logged", [0.3333, 0.333, 0.334])
+def test_rounded_propensities_do_not_part_a_policy_from_itself(logged, rng):
+    rewards = rng.normal(100, 1, 20_000)
+    own = ips(rewards, logged=1, target=1)
+    assert not compare(ips(rewards, logged=logged, target=1 / 3), own).decisive
+
+
+def test_a_sorted_log_is_refused(rng):
+    world, bandit = World(rng, 3000, 0.1), eluder.PerArm(eluder.LinTS(2), range(4))
+    for key in (world.arms, world.rewards, -world.rewards):
+        order = np.argsort(key, kind="stable")
+        columns = (column[order] for column in (world.contexts, world.arms, world.rewards))
+        with pytest.raises(ValueError, match="must be in the order of time"):
+            replay(bandit, *columns, logged=world.logged[order])
 
 
 BANDIT = eluder.PerArm(eluder.LinTS(1), ["a", "b"])

@@ -41,8 +41,9 @@ def label_of(value: object) -> str:
 
 
 def level_of(value: object) -> str:
-    """Return the category of a cell, in which letter case and width make no difference."""
-    return unicodedata.normalize("NFKC", label_of(value)).casefold()
+    """Return the category of a cell, whatever its letter case, width or leading zeros."""
+    text = unicodedata.normalize("NFKC", label_of(value)).casefold()
+    return (text.lstrip("0") or "0") if text.isdigit() else text
 
 
 def encode(inputs: Sequence[Input], rows: int, read: Callable[[Input], Any]) -> NDArray[np.float64]:

@@ -21,6 +21,13 @@ UsageError: Any = typer.BadParameter.__base__
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")]
 DecimalComma = Annotated[bool, typer.Option("--decimal-comma", help="Numbers are written as 1,5.")]
+Header = Annotated[
+    bool | None,
+    typer.Option(
+        help="Whether the first row holds names. [default: unless it is numbers]",
+        show_default=False,
+    ),
+]
 _FILES = "CSV, TSV, either of them gzipped, or Parquet."
 
 
@@ -91,6 +98,7 @@ def replay(
     Text columns are one-hot encoded, and numeric ones standardised.
     """
     from eluder.cli import replay as work
+    from eluder.cli import verdict
     from eluder.cli.tables import Table
 
     calls = policy or ["LinTS", "LinUCB", "LinGreedy"]
@@ -113,13 +121,19 @@ def replay(
             optional="propensity" if propensity is None else None,
         )
         logged = work.read_log(table, arm, reward, propensity or table.optional)
-    findings = work.judge(table, logged, work.replay_all(logged, calls, seed))
-    print(as_json(findings) if json else work.describe(findings), flush=True)
-    if save is not None:
-        with busy("Fitting"):
-            work.save_winner(findings, table, logged, save, seed)
-        if not json:
-            print(f"Saved {findings['winner']}, fitted to every row, to {save}")
+    replays, fitted = work.replay_all(logged, calls, seed), None
+    if replays[best := verdict.ranked(replays)[0]].supported:
+        with busy(f"Fitting {best}"):
+            fitted = work.fit(best, table, logged, seed)
+    findings = verdict.judge(table, logged, replays, fitted)
+    print(as_json(findings) if json else verdict.describe(findings), flush=True)
+    if save is None:
+        return
+    if fitted is None:
+        raise ValueError(f"nothing was saved to {save}, as the log cannot support any policy")
+    fitted.policy.save(save)
+    if not json:
+        print(f"Saved {best}, fitted to every row, to {save}")
 
 
 app.command(epilog=run.EXAMPLE)(run.run)
@@ -136,14 +150,16 @@ def dimension(
     time_limit: Annotated[
         float, typer.Option(help="Seconds, after which proven bounds are given.")
     ] = 10.0,
+    header: Header = None,
     decimal_comma: DecimalComma = False,
     json: AsJson = False,
 ) -> None:
     """Find the eluder dimension of a table of functions."""
     from eluder.cli import theory
+    from eluder.cli.tables import read_matrix
 
     with busy(f"Searching for up to {time_limit:g} s"):
-        findings = theory.dimension(table, eps, time_limit, decimal_comma)
+        findings = theory.dimension(read_matrix(table, decimal_comma, header), eps, time_limit)
     print(as_json(findings) if json else theory.describe_dimension(findings))
 
 
@@ -152,14 +168,16 @@ def lower_bound(
     actions: Annotated[Path, typer.Argument(help=f"A row of features for each action. {_FILES}")],
     theta: Annotated[str, typer.Option(help="The true coefficients, separated by commas.")],
     noise_sd: Annotated[float, typer.Option(help="The standard deviation of the noise.")] = 1.0,
+    header: Header = None,
     decimal_comma: DecimalComma = False,
     json: AsJson = False,
 ) -> None:
     """Find the least rate c at which regret must grow with ln n."""
     from eluder.cli import theory
+    from eluder.cli.tables import read_matrix
 
     with busy("Solving"):
-        findings = theory.lower_bound(actions, theta, noise_sd, decimal_comma)
+        findings = theory.lower_bound(read_matrix(actions, decimal_comma, header), theta, noise_sd)
     print(as_json(findings) if json else theory.describe_lower_bound(findings))
 
 

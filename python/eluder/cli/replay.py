@@ -1,29 +1,24 @@
-"""`eluder replay`: which policy to ship, from a log."""
+"""`eluder replay`: policies replayed on a log, and the winner fitted to it."""
 
 from __future__ import annotations
 
 import ast
+import itertools
 import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 import eluder
 from eluder import evaluate
-from eluder.cli.output import columns, plain
 from eluder.cli.tables import Table
 from eluder.evaluate._checks import looks_uniform
-from eluder.evaluate.estimate import figures
-
-Findings: TypeAlias = dict[str, Any]
 
 _CLASSES = ("LinTS", "LinUCB", "LinGreedy", "OFUL", "GLMTS", "GLMUCB")
 _PROPENSITY = re.compile(r"propens|^p$|pscore|^(action|arm|logging)?[_ ]?prob(ability)?$", re.I)
-LOGGED = "as logged"
 
 
 @dataclass(frozen=True)
@@ -35,6 +30,15 @@ class Log:
     arms: NDArray[np.intp]
     rewards: NDArray[np.float64]
     propensities: NDArray[np.float64] | float
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A policy that has learnt a whole log, and what it and the logger earned on the later half."""
+
+    policy: eluder.Tabular[Any]
+    own: evaluate.Estimate
+    logged: evaluate.Estimate
 
 
 def template(call: str, dim: int) -> Any:
@@ -62,6 +66,10 @@ def read_log(table: Table, arm: str, reward: str, propensity: str | None) -> Log
     if not 2 <= len(labels) <= max(table.rows // 2, 2):
         got = f"{len(labels):,} different values in {table.rows:,} rows"
         raise ValueError(f"column {arm!r} must name the arms, but has {got}")
+    if np.ptp(rewards := table.numbers(reward)) == 0:
+        raise ValueError(
+            f"column {reward!r} is {rewards[0]:g} in every row, so no policy beats another"
+        )
     if propensity is not None:
         chances = table.numbers(propensity)
         if len(wrong := np.flatnonzero((chances < 1e-30) | (chances > 1))):
@@ -69,7 +77,7 @@ def read_log(table: Table, arm: str, reward: str, propensity: str | None) -> Log
             raise ValueError(
                 f"{table.place(int(wrong[0]), propensity)} must be a probability {got}"
             )
-        return Log(contexts, labels, arms, table.numbers(reward), chances)
+        return Log(contexts, labels, arms, rewards, chances)
     for column in table.inputs:
         if _PROPENSITY.search(column.name):
             raise ValueError(
@@ -81,134 +89,66 @@ def read_log(table: Table, arm: str, reward: str, propensity: str | None) -> Log
             "the arms were not chosen uniformly, or a column describes the arm chosen: name the "
             "column of propensities with --propensity, or leave the other out with --ignore"
         )
-    return Log(contexts, labels, arms, table.numbers(reward), 1 / len(labels))
+    return Log(contexts, labels, arms, rewards, 1 / len(labels))
+
+
+def _untrained(call: str, log: Log) -> eluder.PerArm[int]:
+    return eluder.PerArm(template(call, log.contexts.shape[1]), range(len(log.labels)))
 
 
 def replay_all(log: Log, calls: Sequence[str], seed: int) -> dict[str, evaluate.Replay]:
     """Replay each policy."""
     replays = {}
     for call in calls:
-        policy = eluder.PerArm(template(call, log.contexts.shape[1]), range(len(log.labels)))
-        columns = log.contexts, log.arms, log.rewards
+        policy, columns = _untrained(call, log), (log.contexts, log.arms, log.rewards)
         try:
             replays[call] = evaluate.replay(policy, *columns, logged=log.propensities, seed=seed)
         except ValueError as error:
-            raise ValueError(f"replaying {call}: {error}") from None
+            raise ValueError(f"cannot replay {call}: {error}") from None
     return replays
 
 
-def judge(table: Table, log: Log, replays: dict[str, evaluate.Replay]) -> Findings:
-    """Rank the policies, and compare the best with each other one and with the log's own."""
-    ranked = sorted(replays, key=lambda call: (not replays[call].supported, -replays[call].value))
-    best = replays[ranked[0]]
-    estimates = {call: replays[call] for call in ranked} | {
-        LOGGED: evaluate.ips(log.rewards, logged=1, target=1)
-    }
-    rows = []
-    for name, estimate in estimates.items():
-        lead = evaluate.compare(best, estimate)
-        rows.append(
-            {
-                "policy": name,
-                "value": estimate.value,
-                "interval": estimate.interval,
-                "effective_sample_size": estimate.effective_sample_size,
-                "rounds": getattr(estimate, "rounds", None),
-                "supported": estimate.supported,
-                "warnings": estimate.warnings,
-                "lead_of_best": None if estimate is best else lead._asdict(),
-            }
-        )
-    return {
-        "rows": table.rows,
-        "arms": log.labels,
-        "features": [column.name for column in table.inputs],
-        "left_out": table.left_out,
-        "scarce_arms": _scarce(log),
-        "uniform_assumed": isinstance(log.propensities, float),
-        "policies": rows[:-1],
-        "logged": rows[-1],
-        "winner": ranked[0] if best.supported else None,
-        "verdict": _verdict(rows)
-        if best.supported
-        else "The log cannot support any of these policies.",
-    }
+def _weights(call: str, log: Log, chances: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return inverse propensities if the rows need them, and otherwise ones.
+
+    If the logger knew more than the model can, a plain fit gives an arm credit for whom it was
+    shown to. Weights cure that, but waste much of the data. So they are used only if a plain fit's
+    errors go with them by more than chance would bring about in one log of 1,000.
+    """
+    count, rows = len(log.labels), len(log.arms)
+    weights = (np.bincount(log.arms) / np.bincount(log.arms, 1 / chances))[log.arms] / chances
+    if np.allclose(weights, 1):
+        return np.ones(rows)
+    plain, errors = _untrained(call, log), log.rewards.copy()
+    plain.update_batch(log.arms, log.contexts, log.rewards)
+    for part in (slice(start, start + 10_000) for start in range(0, rows, 10_000)):
+        errors[part] -= np.take_along_axis(
+            plain.predict(log.contexts[part]), log.arms[part, None], 1
+        )[:, 0]
+    variances = errors.var() * np.bincount(log.arms, (weights - 1) ** 2 + 1e-12) + 1e-300
+    chi_squared = np.sum(np.bincount(log.arms, (weights - 1) * errors) ** 2 / variances)
+    return weights if chi_squared > count + 2 * np.sqrt(7 * count) + 14 else np.ones(rows)
 
 
-def _scarce(log: Log) -> list[Hashable]:
-    """Return the arms that occur far less often than if they had always been on offer."""
-    inverse = np.broadcast_to(1 / log.propensities, log.arms.shape)
-    shares = np.bincount(log.arms, inverse) / len(log.arms)
-    return [label for label, share in zip(log.labels, shares, strict=True) if share < 0.2]
-
-
-def _verdict(rows: list[Findings]) -> str:
-    best, *others, logged = rows
-    tied = [row["policy"] for row in others if not row["lead_of_best"]["decisive"]]
-    if tied:
-        among = f"{best['policy']} leads, but the log cannot tell it from {' or '.join(tied)}."
-    else:
-        among = f"{best['policy']} is the best of these." if others else ""
-    lead = logged["lead_of_best"]
-    low, middle, high = figures(
-        lead["interval"][0],
-        lead["difference"],
-        lead["interval"][1],
-        within=np.ptp(lead["interval"]),
+def fit(call: str, table: Table, log: Log, seed: int) -> Fitted:
+    """Fit a policy to the whole log in order, trying it on each tenth of the later half first."""
+    policy = eluder.Tabular(
+        template(call, log.contexts.shape[1]), log.labels, table.inputs, seed=seed
     )
-    against = "It earns more than" if lead["difference"] > 0 else "It earns less than"
-    against = against if lead["decisive"] else "The log cannot tell it from"
-    margin = f"{middle} a decision ({low} to {high})"
-    return f"{among} {against} the policy that made the log: {margin}.".lstrip()
-
-
-def save_winner(findings: Findings, table: Table, log: Log, path: Path, seed: int) -> None:
-    """Fit the winner to every row, and save it with the encoding of its inputs."""
-    if findings["winner"] is None:
-        raise ValueError(f"nothing was saved to {path}, as the log cannot support any policy")
-    rule = template(findings["winner"], log.contexts.shape[1])
-    policy = eluder.Tabular(rule, log.labels, table.inputs, seed=seed)
-    arms = np.array(log.labels, object)[log.arms]
-    eluder.PerArm.update_batch(policy, arms, log.contexts, log.rewards)
-    policy.save(path)
-
-
-def describe(findings: Findings) -> str:
-    """Return the findings as text for a terminal."""
-    rows, features = [*findings["policies"], findings["logged"]], _some(findings["features"])
-    size = f"{findings['rows']:,} rows, {len(findings['arms']):,} arms."
-    lines = [f"{size} Features: {features or 'none'}."]
-    if left_out := findings["left_out"]:
-        reasons = sorted(left_out.items(), key=lambda item: item[1] == "constant")
-        lines.append(f"Left out: {_some([f'{name} ({reason})' for name, reason in reasons])}.")
-    if scarce := [*map(repr, findings["scarce_arms"])]:
-        lines.append(f"These arms were seldom on offer, or are misspelt: {_some(scarce)}.")
-    if findings["uniform_assumed"]:
-        lines.append("No propensities: every arm is taken to have been equally likely.")
-    table, within = (
-        [["policy", "mean reward", "95% interval", "effective rows", "rounds"]],
-        np.ptp(rows[0]["interval"]),
-    )
-    for row in rows:
-        value, low, high = figures(row["value"], *row["interval"], within=within)
-        rounds = "" if row["rounds"] is None else f"{row['rounds']:,}"
-        table.append(
-            [
-                row["policy"],
-                value,
-                f"{low} to {high}",
-                f"{row['effective_sample_size']:,.0f}",
-                rounds,
-            ]
+    chances = np.broadcast_to(log.propensities, log.arms.shape)
+    weights = _weights(call, log, chances)
+    arms, rows = np.array(log.labels, object)[log.arms], len(log.arms)
+    edges, agrees = [0, *(rows * tenths // 10 for tenths in range(5, 11))], []
+    # The contexts are encoded already, so Tabular's own methods are bypassed.
+    for part in itertools.starmap(slice, itertools.pairwise(edges)):
+        contexts = log.contexts[part]
+        if part.stop > edges[1]:
+            agrees.append(
+                np.array(eluder.PerArm.select_batch(policy, contexts), object) == arms[part]
+            )
+        eluder.PerArm.update_batch(
+            policy, arms[part], contexts, log.rewards[part], weights=weights[part]
         )
-    lines += ["", *columns(table), "", "A mean is over that many rounds of learning from scratch."]
-    for row in rows:
-        verdict = "Caution for" if row["supported"] else "The log cannot support"
-        lines += [f"{verdict} {row['policy']}: {'; '.join(row['warnings'])}."] * bool(
-            row["warnings"]
-        )
-    return "\n".join(map(plain, [*lines, findings["verdict"]]))
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
+    rewards = log.rewards[edges[1] :]
+    own = evaluate.snips(rewards, logged=chances[edges[1] :], target=np.concatenate(agrees))
+    return Fitted(policy, own, evaluate.ips(rewards, logged=1, target=1))

@@ -23,17 +23,26 @@ _NUMBER = re.compile(
 """All that is meant as a number, so that one which cannot be read is an error and no category."""
 
 
+_IDENTIFIER = re.compile(r"(^|[\W_])(?i:id)$|[a-z]I[dD]$")
+"""The name of a column whose numbers are codes, and no quantities."""
+
+
 def _numeric(cells: Sequence[str]) -> int:
     return sum(_NUMBER.fullmatch(cell) is not None for cell in cells)
 
 
 def _holds_numbers(rows: Sequence[Sequence[str]], column: int) -> bool:
     distinct = [*{row[column] for row in rows} - {""}]
-    return 2 * _numeric(distinct) >= len(distinct)
+    return 2 * _numeric(distinct) >= max(len(distinct), 1)
 
 
-def read_matrix(path: Path, decimal_comma: bool = False) -> NDArray[np.float64]:
-    """Return a file of numbers. It may have a title, a header and a first column of row names."""
+def read_matrix(
+    path: Path, decimal_comma: bool = False, header: bool | None = None
+) -> NDArray[np.float64]:
+    """Return a file of numbers. It may have a title, a header and a first column of row names.
+
+    A first row of numbers is a header only if `header` says so, or its first cell is empty.
+    """
     sheet = Sheet(path, decimal_comma)
     sample, first = sheet.sample, 0
     filled = [at for at in range(len(sample[0])) if any(row[at] for row in sample)]
@@ -44,18 +53,15 @@ def read_matrix(path: Path, decimal_comma: bool = False) -> NDArray[np.float64]:
         if first == len(sample):
             raise ValueError(f"{path} must hold numbers, got rows such as {sample[-1][:5]}")
         cells = [sample[first][at] for at in filled]
-        counted = [str(at) for at in range(len(cells))]
-        if cells == ["", *counted[:-1]]:  # pandas wrote its index, and numbers for names
-            first += 1
-        elif (
-            len(cells) > 1
-            and cells == counted
-            and not (first and all(sample[first - 1][at] for at in filled))
-        ):
-            raise ValueError(
-                f"the first row of {path} counts 0, 1, …, so it could be names or values: "
-                "put a row of names above it, or in its place"
-            )
+        is_named = first > 0 and all(sample[first - 1][at] for at in filled[1:])
+        if not is_named and header is None:
+            if len(cells) > 1 and cells == [str(at) for at in range(len(cells))]:
+                raise ValueError(
+                    f"the first row of {path} counts 0, 1, …, so it could be names or values: "
+                    "say which with --header or --no-header, or give the columns names"
+                )
+            header = not cells[0] and all(cells[1:])  # as pandas writes numbers for names
+        first += bool(header) and not is_named
     names = sheet.names or (sample[first - 1] if first else None)
     is_index = names is not None and not names[filled[0]] and all(names[at] for at in filled[1:])
     if len(filled) > 1 and (is_index or not _numeric([row[filled[0]] for row in sample[first:]])):
@@ -129,7 +135,8 @@ class Table:
             for at in named
             if at not in roles and at not in ignored and (not wanted or at in wanted | forced)
         ]
-        texts = [at for at in used if at in forced or not _holds_numbers(sheet.sample[first:], at)]
+        coded = forced | {at for at in used if _IDENTIFIER.search(self.names[at])}
+        texts = [at for at in used if at in coded or not _holds_numbers(sheet.sample[first:], at)]
         # A first column with no name is the index that pandas writes.
         unnamed = [at for at in range(named[0], len(self.names)) if at not in named]
         numeric = [*roles[: len(numbers)], *(at for at in used if at not in texts)]
@@ -138,7 +145,9 @@ class Table:
 
         self.left_out: dict[str, str] = {}
         described = (
-            self._text(at, at in wanted | forced) if at in texts else self._numeric(at)
+            self._text(at, at in wanted | forced)
+            if at in texts
+            else self._numeric(at, at in wanted)
             for at in used
         )
         self.inputs = [column for column in described if column is not None]
@@ -154,11 +163,21 @@ class Table:
             )
         return found[0]
 
-    def _numeric(self, column: int) -> Input | None:
+    def _numeric(self, column: int, is_wanted: bool) -> Input | None:
         name = self.names[column]
         values = self._sheet.numbers(self._column(name), f"column {name!r}", self._advice)
         if values.min() == values.max():
             self.left_out[name] = "constant"
+            return None
+        # A policy that has learnt a trend in the time would follow it for ever.
+        some = values[:: 1 + len(values) // 10_000]
+        if (
+            not is_wanted
+            and len(some) >= 20
+            and np.ptp(some) > 0
+            and abs(np.corrcoef(some, range(len(some)))[0, 1]) > 0.95
+        ):
+            self.left_out[name] = "a time or a row number"
             return None
         return Input(name, float(values.mean()), max(float(values.std()), 1e-300))
 

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eluder import theory
 from eluder.cli.output import columns
-from eluder.cli.tables import read_matrix
 
 _SHOWN = 20
 
 
-def dimension(path: Path, eps: float, time_limit: float, decimal_comma: bool) -> dict[str, Any]:
-    """Return the bounds on the eluder dimension of the table in a file, and their witness."""
-    table = read_matrix(path, decimal_comma)
+def dimension(table: NDArray[np.float64], eps: float, time_limit: float) -> dict[str, Any]:
+    """Return the bounds on the eluder dimension of a table, and their witness."""
     found = theory.eluder_dimension(table, eps, time_limit=time_limit)
     sizes = {"functions": table.shape[0], "actions": table.shape[1], "eps": eps}
     bounds = {"lower": found.lower, "upper": found.upper, "exact": found.exact}
@@ -37,15 +35,14 @@ def describe_dimension(findings: dict[str, Any]) -> str:
     return f"{text}{value}.".format(**findings) + witness * bool(actions)
 
 
-def lower_bound(path: Path, theta: str, noise_sd: float, decimal_comma: bool) -> dict[str, Any]:
-    """Return the regret lower bound for the actions in a file."""
+def lower_bound(actions: NDArray[np.float64], theta: str, noise_sd: float) -> dict[str, Any]:
+    """Return the regret lower bound for some actions."""
     try:
         coefficients = [float(value) for value in theta.split(",")]
     except ValueError:
         raise ValueError(f"--theta must be numbers separated by commas, got {theta!r}") from None
-    actions = read_matrix(path, decimal_comma)
     if len(coefficients) != actions.shape[1]:
-        wanted = f"a number for each of the {actions.shape[1]} columns of {path}"
+        wanted = f"a number for each of the {actions.shape[1]} columns"
         raise ValueError(f"--theta must have {wanted}, got {len(coefficients)}")
     bound = theory.lower_bound(actions, coefficients, noise_sd=noise_sd)
     means = actions @ coefficients

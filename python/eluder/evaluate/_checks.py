@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eluder import _inputs
-from eluder.evaluate._bounds import Floats
+from eluder.evaluate._bounds import Floats, Moments
 
 _RANGES = {
     "rewards": (-1e50, 1e50, "finite and at most 1e50 in magnitude"),
@@ -68,3 +68,18 @@ def looks_uniform(arms: NDArray[np.int64], choices: int, contexts: Any = None) -
         if np.abs(excess).max() > np.sqrt(2 * variance * level) + largest * level * 2 / 3:
             return False
     return True
+
+
+def check_order(arms: NDArray[np.int64], rewards: Floats, logged: Floats) -> None:
+    """Refuse a log that has plainly been sorted, as a learner would be led along by the order."""
+    if len(arms) < 30:
+        return
+    # In the order of time, an arm repeats with its propensity, so these terms average 1 at most.
+    if Moments.of((arms[1:] == arms[:-1]) / logged[1:]).bound(0.0, -5.0) > 1.5:
+        raise ValueError(
+            "arms repeat far more often than their propensities allow: the rows must be in the "
+            "order of time, and each must be a random choice of its own"
+        )
+    steps, typical = np.diff(rewards), rewards[len(rewards) // 2]
+    if (steps.min() >= 0 or steps.max() <= 0) and np.count_nonzero(rewards != typical) > 3:
+        raise ValueError("the rows must be in the order of time, but are sorted by reward")

@@ -47,18 +47,23 @@ class Estimate:
         squares = mass.squares + mass.size * mass.mean**2
         self.effective_sample_size = (mass.size * mass.mean) ** 2 / squares if squares else 0.0
         faults, self._doubt = [], (0.0, 0.0)
+        seen, missing = float(np.mean(weights * rewards)), 1 - mass.mean
         if mass.bound(heaviest, _Z_ALARM) < 0.99:
-            missing = 1 - mass.mean
-            faults.append(f"the log lacks about {missing:.0%} of what this policy would play")
-            # The policy earns what the log shows of it, and anything at all on the rest.
-            seen = float(np.mean(weights * rewards))
-            self._doubt = seen + missing * low - self.value, seen + missing * high - self.value
-            lower, upper = lower + min(self._doubt[0], 0), upper + max(self._doubt[1], 0)
-        elif mass.bound(0.0, -_Z_ALARM) > 1.01:
             faults.append(
-                f"the weights average {mass.mean:.2f} and not 1, so the propensities are wrong, "
+                f"the log lacks about {missing:.0%} of what this policy would play, "
+                "or its propensities are too high, as by rounding"
+            )
+            # The policy earns what the log shows of it, and anything at all on the rest.
+            self._doubt = seen + missing * low - self.value, seen + missing * high - self.value
+        elif abs(missing) * mass.size > _Z_ALARM * math.sqrt(mass.squares) and mass.mean > 0:
+            # Propensities that are off by a factor, as rounded ones are, scale the value by it.
+            self._doubt = (seen / mass.mean - self.value,) * 2
+        if mass.bound(0.0, -_Z_ALARM) > 1.01:
+            faults.append(
+                f"the weights average {mass.mean:.2f} and not 1, so the propensities are too low, "
                 "or a feature gives away the arm that was logged"
             )
+        lower, upper = lower + min(self._doubt[0], 0), upper + max(self._doubt[1], 0)
         if self.effective_sample_size < _LEAST_ROWS:
             faults.append(
                 f"the log is worth only {self.effective_sample_size:.0f} rows for this policy"
@@ -71,7 +76,7 @@ class Estimate:
 
     def __repr__(self) -> str:
         rows = f"effective sample size {self.effective_sample_size:,.0f}"
-        head = f"{_with_interval(self.value, self.interval)}, {rows}"
+        head = f"{with_interval(self.value, self.interval)}, {rows}"
         verdict = "Caution" if self.supported else "The log cannot support this policy"
         return f"{head}\n{verdict}: {'; '.join(self.warnings)}." if self.warnings else head
 
@@ -88,7 +93,7 @@ class Comparison(NamedTuple):
     def __repr__(self) -> str:
         better = f"The {'first' if self.difference > 0 else 'second'} policy is better."
         verdict = better if self.decisive else "The log cannot tell the two policies apart."
-        return f"{_with_interval(self.difference, self.interval)}\n{verdict}"
+        return f"{with_interval(self.difference, self.interval)}\n{verdict}"
 
 
 def compare(first: Estimate, second: Estimate) -> Comparison:
@@ -104,7 +109,10 @@ def compare(first: Estimate, second: Estimate) -> Comparison:
     )
     lower += min(first._doubt[0] - second._doubt[1], 0)
     upper += max(first._doubt[1] - second._doubt[0], 0)
-    is_decisive = first.supported and second.supported and not lower <= 0 <= upper
+    rounding = 1e-12 * abs(first.value)
+    is_decisive = (
+        first.supported and second.supported and not lower - rounding <= 0 <= upper + rounding
+    )
     return Comparison(difference, (lower, upper), is_decisive)
 
 
@@ -131,7 +139,8 @@ def _interval(
     return mean, (mean - math.hypot(below, margin), mean + math.hypot(above, margin))
 
 
-def _with_interval(value: float, interval: tuple[float, float]) -> str:
+def with_interval(value: float, interval: tuple[float, float]) -> str:
+    """Return an estimate as text."""
     low, middle, high = figures(interval[0], value, interval[1], within=interval[1] - interval[0])
     return f"{middle} (95% interval {low} to {high})"
 

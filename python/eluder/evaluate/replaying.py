@@ -28,13 +28,19 @@ class Replay(Estimate):
     """
 
     def __init__(
-        self, rewards: Floats, weights: Floats, base: Floats, values: Floats, rounds: int
+        self,
+        rewards: Floats,
+        weights: Floats,
+        base: Floats,
+        values: Floats,
+        rounds: int,
+        least: float,
     ) -> None:
         # The replays learn from one log, so their luck in learning does not average out.
         super().__init__(rewards, weights, base, luck=float(values.var(ddof=1)))
         self.rounds = rounds
         if rounds < _LEAST_ROUNDS:
-            reason = "the log is too short for its least propensity"
+            reason = f"the log is too short for its least propensity, {least:.2g}"
             self.supported = False
             self.warnings += (f"it could learn from only {rounds} rows, as {reason}",)
 
@@ -89,13 +95,14 @@ def replay(
             raise ValueError("logged must be given: the log's arms were not chosen uniformly")
         logged = 1 / len(choices)
     chances = _checks.values(logged, "logged", paid.shape)
+    _checks.check_order(played, paid, chances)
     runs, log = _inputs.as_count(runs, "runs", 3, 1000), (played, paid, chances)
     with ProgressBar("Replaying", runs * len(paid), progress) as bar:
         weights, base, values, rounds = _native.replay(
             entrant, contexts, log, (runs, seed), bar.update
         )
         bar.update(runs * len(paid))
-    return Replay(paid, weights, base, values, round(rounds.mean()))
+    return Replay(paid, weights, base, values, round(rounds.mean()), float(chances.min()))
 
 
 def _entered(policy: Any, contexts: Any) -> tuple[Any, Any, list[Hashable]]:
