@@ -1,7 +1,6 @@
 """`eluder replay` from a cold start, and its loop against one in Python on NumPy."""
 
 import os
-import resource
 import subprocess
 import sys
 
@@ -13,7 +12,7 @@ import pytest
 from problems import features
 
 
-def test_command(race, report, tmp_path):
+def test_command(race, tmp_path):
     rows = int(os.environ.get("BENCH_ROWS", "1000000"))
     numbers = ", ".join(f"round(random() * 10 - 5, 6) AS f{at}" for at in range(18))
     texts = "'t' || floor(random() * 4) AS kind, 'u' || floor(random() * 2) AS device"
@@ -23,7 +22,6 @@ def test_command(race, report, tmp_path):
     command = [sys.executable, "-m", "eluder", "replay", tmp_path / "log.csv"]
     job = f"replay: the command, {rows:,} rows"
     race(job, "eluder", lambda: subprocess.run(command, check=True), repeats=1)
-    report(f"{job}: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6:.1f} GB at most")
 
 
 @pytest.mark.parametrize("contender", ["eluder", "NumPy"])

@@ -107,7 +107,7 @@ impl Factor {
     /// Adds `weight·xxᵀ` to `V` and moves each estimate towards its target.
     ///
     /// `gain` is left holding `weight·V⁻¹x`, for the `V` before the update.
-    #[inline]
+    #[inline(always)]
     pub fn observe<const N: usize>(
         &mut self,
         isa: Isa,
@@ -195,7 +195,7 @@ impl Factor {
     }
 
     /// Sets `out = centre + U·sqrt(D)·z + V⁻¹·extra`, using up `z`.
-    #[inline]
+    #[inline(always)]
     pub fn perturb(
         &self,
         isa: Isa,

@@ -183,7 +183,7 @@ impl<'a> Rows<'a> {
     /// [`read`](Self::read) for the hot path, which overwrites every line that the row reaches.
     ///
     /// Whole-line stores can be forwarded to the whole-line loads that follow; scalar ones stall.
-    #[inline]
+    #[inline(always)]
     pub fn load(&self, isa: Isa, row: usize, out: &mut Padded) -> Result<()> {
         let (picks, lines) = (Picks::range(row..row + 1), out.lines_mut());
         let suspect = typed!(self.values, |values| dispatch!(isa, |simd| {

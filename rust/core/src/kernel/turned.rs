@@ -56,7 +56,7 @@ impl Turned {
     }
 
     /// The first row with the highest `x·theta`.
-    #[inline]
+    #[inline(always)]
     pub fn best_linear(&self, isa: Isa, theta: &Padded, memory: &mut Recollection) -> usize {
         dispatch_sized!(isa, theta.len(), |simd, dim| {
             self.race_linear(simd, &theta[..dim], memory).leader
@@ -153,7 +153,7 @@ impl Turned {
     }
 
     /// The first row with the highest `x·theta + alpha·width(x)`.
-    #[inline]
+    #[inline(always)]
     pub fn best_optimistic(
         &self,
         isa: Isa,

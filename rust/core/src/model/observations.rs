@@ -106,7 +106,7 @@ impl<'a> Observations<'a> {
 }
 
 /// Checks a single observation's reward and weight.
-#[inline]
+#[inline(always)]
 pub(super) fn check_one(family: Option<Family>, reward: f64, weight: f64) -> Result<()> {
     limits::magnitude("reward", reward)?;
     if let Some(family) = family {

@@ -44,7 +44,7 @@ pub struct Draw {
 
 impl Draw {
     /// One draw around `centre`, in O(d²).
-    #[inline]
+    #[inline(always)]
     pub fn around(
         &mut self,
         centre: &Padded,
@@ -149,7 +149,7 @@ impl<const N: usize> Ridge<N> {
     }
 
     /// Learns one checked row, leaving `weight·V⁻¹x` in `gain`. Returns the growth of `det V`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn observe(
         &mut self,
         row: (&Padded, f64),
@@ -162,7 +162,7 @@ impl<const N: usize> Ridge<N> {
     }
 
     /// The same for a row that is no observation. A negative weight takes a row out again.
-    #[inline]
+    #[inline(always)]
     pub(super) fn absorb(
         &mut self,
         (x, weight): (&Padded, f64),

@@ -47,7 +47,7 @@ impl Tally {
     }
 
     /// Counts a reward whose weight is above 0. Returns the reward less the offset.
-    #[inline]
+    #[inline(always)]
     pub(super) fn record(&mut self, reward: f64, weight: f64) -> f64 {
         if self.centred && self.count == 0 {
             self.offset = reward;

@@ -63,6 +63,18 @@ impl Chooser {
             let ranking = (rule.ranking(model.tally(), generator), generator);
             return search.best(model, (actions, available), ranking, cancel);
         }
+        self.choose_by_mix(model, (actions, available), generator, cancel)
+    }
+
+    /// Out of line, as its frame would slow the shortest ranking rounds.
+    #[inline(never)]
+    fn choose_by_mix(
+        &mut self,
+        model: &SharedModel,
+        (actions, available): (&Actions, &Available),
+        generator: &mut Generator,
+        cancel: &Cancel,
+    ) -> Result<usize> {
         let (field, coin) =
             (Field { model, rows: &actions.rows(), available, cancel }, generator.random());
         let Self::Mixes(mixer, work) = self else { unreachable!("it does not rank") };

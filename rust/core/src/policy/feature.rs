@@ -101,7 +101,7 @@ impl FeaturePolicy {
     }
 
     /// The row to play.
-    #[inline]
+    #[inline(always)]
     pub fn select(
         &mut self,
         actions: &Actions,
@@ -122,9 +122,12 @@ impl FeaturePolicy {
         cancel: &Cancel,
     ) -> Result<usize> {
         let Self { chooser, model, generator, .. } = self;
-        on_success(generator, cancel, |generator| {
-            chooser.choose(model, (actions, available), generator, cancel)
-        })
+        on_success(
+            generator,
+            cancel,
+            #[inline(always)]
+            |generator| chooser.choose(model, (actions, available), generator, cancel),
+        )
     }
 
     /// The other half.
@@ -296,7 +299,7 @@ impl FeaturePolicy {
     }
 
     /// Learns that one of the rows paid `reward`.
-    #[inline]
+    #[inline(always)]
     pub fn update(&mut self, action: (&Rows, usize), reward: f64, weight: f64) -> Result<()> {
         self.model.stage(action, reward, weight)?;
         let mut ignored = weight == 0.0;

@@ -63,7 +63,7 @@ fn draws_nothing(class: &str) -> Error {
 }
 
 /// Runs `job` on a copy of the generator, which advances only if the job succeeds.
-#[inline]
+#[inline(always)]
 fn on_success<T>(
     generator: &mut Generator,
     cancel: &Cancel,

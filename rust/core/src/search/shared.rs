@@ -112,6 +112,7 @@ impl SharedSearch {
     }
 
     /// The `k` available actions that `ranking` puts first.
+    #[inline(never)]
     pub fn top(
         &mut self,
         model: &SharedModel,

@@ -131,7 +131,7 @@ impl SharedModel {
     }
 
     /// The half of [`update`](Self::update) that checks, and changes nothing.
-    #[inline]
+    #[inline(always)]
     pub fn stage(&mut self, (rows, row): (&Rows, usize), reward: f64, weight: f64) -> Result<()> {
         rows.check_dim(self.dim())?;
         rows.load(Isa::active(), row, &mut self.x)?;
@@ -160,7 +160,7 @@ impl SharedModel {
     }
 
     /// The other half, for a weight above 0.
-    #[inline]
+    #[inline(always)]
     pub fn learn_staged(&mut self, reward: f64, weight: f64) {
         if self.rota.is_some() {
             self.tally.fade(self.prior.discount());
@@ -183,18 +183,25 @@ impl SharedModel {
     }
 
     /// Learns the row in `self.x`.
-    #[inline]
+    #[inline(always)]
     fn observe(&mut self, reward: f64, weight: f64) {
-        let (row, misfit) = ((&self.x, weight), &mut self.tally.misfit);
+        if self.span.is_some() || self.glm.is_some() {
+            return self.observe_widening(reward, weight);
+        }
+        self.ridge.observe((&self.x, weight), [reward], &mut self.gain, &mut self.tally.misfit);
+    }
+
+    /// The same for the models in which a row can make widths grow.
+    #[inline(never)]
+    fn observe_widening(&mut self, reward: f64, weight: f64) {
+        let row = (&self.x, weight);
         if let Some(span) = &mut self.span {
             let rank = span.rank();
-            span.observe(&mut self.ridge, row, reward, &mut self.gain, misfit);
+            span.observe(&mut self.ridge, row, reward, &mut self.gain, &mut self.tally.misfit);
             self.epoch += u64::from(span.rank() > rank);
             self.span.take_if(|span| span.is_full());
         } else if let Some(glm) = &mut self.glm {
             self.epoch += u64::from(glm.observe(&mut self.ridge, row, reward, &mut self.gain));
-        } else {
-            self.ridge.observe(row, [reward], &mut self.gain, misfit);
         }
     }
 
