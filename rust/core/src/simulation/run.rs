@@ -98,19 +98,21 @@ impl Experiment<'_> {
         // Serial runs call out to code of unknown cost, so they look up after every round.
         let stride =
             if self.parallel { (1e6 / self.round_nanoseconds(template)) as u64 + 1 } else { 1 };
-        let (mut round, mut regret) = (0, 0.0);
+        // Plays are counted apart, as the rows of two runs share a cache line when choices are few.
+        let (mut round, mut regret, mut plays) = (0, 0.0, row.plays.to_vec());
         for (&step, recorded) in self.steps.iter().zip(row.regret) {
             while round < step {
                 let rounds = stride.min(step - round);
                 // Short rounds are polled between strides, and long ones by their own searches.
                 let watch = if stride > 1 { &Cancel::never() } else { cancel };
-                episode.run(&mut *player, rounds, (&mut regret, row.plays), watch)?;
+                episode.run(&mut *player, rounds, (&mut regret, &mut plays), watch)?;
                 round += rounds;
                 self.rounds.fetch_add(rounds, Relaxed);
                 cancel.check()?;
             }
             *recorded = regret;
         }
+        row.plays.copy_from_slice(&plays);
         *row.seconds = start.elapsed().as_secs_f64();
         Ok(())
     }
