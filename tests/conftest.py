@@ -54,3 +54,19 @@ def python():
         return done.stdout.strip()
 
     return run
+
+
+@pytest.fixture
+def metered_python(python):
+    """The same, for code that calls `peak_kilobytes()`.
+
+    `getrusage` would not do: a child starts with its parent's peak, which hides its own.
+    """
+    if sys.platform != "linux":
+        pytest.skip("reads peak memory from /proc")
+    meter = """
+        def peak_kilobytes():
+            with open("/proc/self/status") as status:
+                return int(status.read().split("VmHWM:")[1].split()[0])
+    """
+    return lambda code: python(textwrap.dedent(meter) + textwrap.dedent(code))

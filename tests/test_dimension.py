@@ -1,7 +1,6 @@
 import itertools
 import json
 import os
-import sys
 from pathlib import Path
 
 import cvxpy
@@ -90,13 +89,12 @@ def test_a_table_too_large_gets_a_bracket(shape, rng):
     assert 0 < found.lower < found.upper <= shape[1]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads peak memory in Linux's units")
-def test_memory_stays_bounded_on_a_huge_table(python):
-    peak = python("""
-        import resource, numpy as np, eluder
+def test_memory_stays_bounded_on_a_huge_table(metered_python):
+    peak = metered_python("""
+        import numpy as np, eluder
         table = np.random.default_rng(0).random((20_000, 100))
         eluder.theory.eluder_dimension(table, 0.1, time_limit=3)
-        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+        print(peak_kilobytes())
     """)
     assert int(peak) < 700_000, "kilobytes"
 

@@ -106,9 +106,9 @@ def test_it_follows_a_change_that_a_policy_with_no_discount_misses(rng):
 
 
 @pytest.mark.parametrize("per_arm", [False, True])
-def test_ten_million_collinear_rounds_stay_right_and_flat_in_memory(per_arm, python):
+def test_ten_million_collinear_rounds_stay_right_and_flat_in_memory(per_arm, metered_python):
     code = f"""
-    import resource, numpy as np, eluder
+    import numpy as np, eluder
     rng = np.random.default_rng(0)
     twins = rng.standard_normal((5000, 1)).repeat(2, axis=1)
     rows = np.hstack([np.ones((5000, 1)), np.eye(3)[rng.integers(3, size=5000)], twins, 0 * twins])
@@ -122,7 +122,7 @@ def test_ten_million_collinear_rounds_stay_right_and_flat_in_memory(per_arm, pyt
         for row, reward in rounds:
             select(offer)
             update({"0, " * per_arm}row, reward)
-        peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+        peaks.append(peak_kilobytes())
     weights = 0.99 ** np.arange(5000)[::-1]
     inverse = np.linalg.inv(np.eye(8) + rows.T @ (rows * weights[:, None]))
     theta = inverse @ (rows.T @ (weights * rewards))
@@ -132,7 +132,7 @@ def test_ten_million_collinear_rounds_stay_right_and_flat_in_memory(per_arm, pyt
     errors = abs(means - probes @ theta)[:50]
     print(policy.count, peaks[-1] / peaks[20], ratios.min(), ratios.max(), errors.max())
     """
-    count, growth, least, most, error = map(float, python(code).split())
+    count, growth, least, most, error = map(float, metered_python(code).split())
     print(
         f"memory grew {growth:.4f}-fold, variances {least:.4f} to {most:.4f}, means {error:.4f} off"
     )

@@ -1,7 +1,6 @@
 import copy
 import pickle
 import signal
-import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -188,14 +187,13 @@ def test_a_bad_environment_is_refused(build, message):
         build()
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads peak memory in Linux's units")
-def test_memory_does_not_grow_with_the_horizon(python):
-    growth = python("""
-        import resource, eluder
+def test_memory_does_not_grow_with_the_horizon(metered_python):
+    growth = metered_python("""
+        import eluder
         def peak(horizon):
             environment = eluder.environments.RandomLinear(3, 2)
             eluder.simulate(environment, {"TS": eluder.LinTS(2)}, horizon=horizon, runs=2)
-            return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+            return peak_kilobytes()
         print(-peak(100_000) + peak(10_000_000))
     """)
     assert int(growth) < 2000, "kilobytes"
