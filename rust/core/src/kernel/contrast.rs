@@ -3,8 +3,8 @@
 use faer::MatRef;
 
 use super::aligned::{Line, Padded};
-use super::factor::{Factor, ONLY};
-use super::gram::Slab;
+use super::factor::Factor;
+use super::gram::{Gram, Slab};
 use super::isa::{Isa, Lanes};
 use super::pack::Pack;
 use super::rows::{BATCH, Element, Picks, Rows, typed};
@@ -27,6 +27,19 @@ impl std::ops::DerefMut for Column {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut Self::Target {
         bytemuck::cast_mut(&mut self.0)
+    }
+}
+
+impl Column {
+    /// Starts with the picked values.
+    #[inline]
+    pub fn gather(&mut self, values: &[f64], picks: Picks) {
+        match picks {
+            Picks::Range { start, len } => self[..len].copy_from_slice(&values[start..][..len]),
+            Picks::List(rows) => {
+                self.iter_mut().zip(rows).for_each(|(out, &row)| *out = values[row as usize]);
+            }
+        }
     }
 }
 
@@ -162,23 +175,55 @@ impl Projection {
         self.projected.chunks_exact(self.projected.len() / (BATCH / 8)).take(self.len.div_ceil(8))
     }
 
-    /// `deviation·phi(min(gap / deviation, 25))` for each row, whose finite gaps are picked from `gaps`.
+    /// `deviation·phi(min(gap / deviation, 25))` for each row.
     #[inline]
-    pub fn improvements(&self, isa: Isa, gaps: (&[f64], Picks), out: &mut Column) {
+    pub fn improvements(&self, isa: Isa, gaps: &Column, out: &mut Column) {
         dispatch!(isa, |simd| {
             for pack in 0..self.len.div_ceil(8) {
-                let (mut own, picks) = (Pack::zero(simd), gaps.1.part(8 * pack, 8));
-                for (row, only) in picks.iter().zip(&ONLY) {
-                    own = Pack::splat(simd, gaps.0[row]).mul_add(Pack::load(simd, only), own);
-                }
+                let own = Pack::load(simd, &gaps.0[pack]);
                 let deviations = Pack::load(simd, &self.deviations.0[pack]);
                 out.0[pack] = improvement(simd, own, deviations).line();
             }
         })
     }
 
+    /// Adds `weight / variance·f·fᵀ` to `sum` for each row. `slab` is workspace.
+    pub fn add_directions(&self, isa: Isa, weights: &Column, slab: &mut Slab, sum: &mut Gram) {
+        match sum.width() {
+            ..=4 => self.add_by_lanes::<4>(isa, weights, sum),
+            5..=8 => self.add_by_lanes::<8>(isa, weights, sum),
+            dim => {
+                self.directions(isa, weights, dim, slab);
+                sum.add(isa, slab);
+            }
+        }
+    }
+
+    /// With at most `N` features, turning the rows back would cost more than their products.
+    fn add_by_lanes<const N: usize>(&self, isa: Isa, weights: &Column, sum: &mut Gram) {
+        let (mut weights, packs) = (*weights, &self.projected[..self.len.div_ceil(8)]);
+        weights[self.len..].fill(0.0);
+        dispatch!(isa, |simd| {
+            for (weights, variances) in weights.0.iter_mut().zip(&self.variances.0[..packs.len()]) {
+                let variances = Pack::load(simd, variances).max(Pack::splat(simd, 1e-300));
+                *weights = (Pack::load(simd, weights) / variances).line();
+            }
+            for i in 0..sum.width().min(N) {
+                let mut row = [Pack::zero(simd); 8];
+                for (f, weights) in packs.iter().zip(&weights.0) {
+                    let own = Pack::load(simd, &f[i]) * Pack::load(simd, weights);
+                    for j in 0..N {
+                        row[j] = Pack::load(simd, &f[j]).mul_add(own, row[j]);
+                    }
+                }
+                let out = sum.line_mut(i);
+                *out = (Pack::load(simd, out) + Pack::sum_each(row)).line();
+            }
+        })
+    }
+
     /// Writes `sqrt(weight / variance)·f` for each row: its direction, with that squared length.
-    pub fn directions(&self, isa: Isa, weights: &Column, dim: usize, out: &mut Slab) {
+    fn directions(&self, isa: Isa, weights: &Column, dim: usize, out: &mut Slab) {
         out.resize(self.len.next_multiple_of(8), dim);
 
         dispatch!(isa, |simd| {
@@ -200,8 +245,8 @@ impl Projection {
         out.resize(self.len, dim);
     }
 
-    /// `fᵀ·A·f` for each row, where `lower` holds a row-major lower triangle of the symmetric `A`.
-    pub fn quadratic(&self, isa: Isa, lower: MatRef<f64>, out: &mut Column) {
+    /// `fᵀ·A·f / variance` for each row, given a row-major lower triangle of the semidefinite `A`.
+    pub fn alignments(&self, isa: Isa, lower: MatRef<f64>, out: &mut Column) {
         dispatch!(isa, |simd| {
             let mut first = 0;
             while first < self.len.div_ceil(8) {
@@ -213,7 +258,7 @@ impl Projection {
         })
     }
 
-    /// The quadratic forms of `R` packs from `first` on. Returns `R`.
+    /// The alignments of `R` packs from `first` on. Returns `R`.
     #[inline(always)]
     fn forms<S: Lanes, const R: usize>(
         &self,
@@ -242,7 +287,9 @@ impl Projection {
             }
         }
         for r in 0..R {
-            out.0[first + r] = totals[r].line();
+            let variances = Pack::load(simd, &self.variances.0[first + r]);
+            let variances = variances.max(Pack::splat(simd, 1e-300));
+            out.0[first + r] = (totals[r].max(Pack::zero(simd)) / variances).line();
         }
         R
     }
@@ -267,7 +314,6 @@ fn is_wide<S: Lanes>(_: S) -> bool {
 mod tests {
     use super::*;
     use crate::fixtures::{dot, each_matrix, normals, trained};
-    use crate::kernel::Gram;
 
     #[test]
     fn every_instruction_set_matches_a_plain_loop() {
@@ -281,12 +327,12 @@ mod tests {
                 Inflation { even: 2.0, steep: 3.0 },
             );
             let (mut improvements, mut forms) = <(Column, Column)>::default();
-            let gaps: Vec<_> = (0..64).map(f64::from).collect();
-            projection.improvements(isa, (&gaps, Picks::range(0..picks.len())), &mut improvements);
+            let mut gaps = Column::default();
+            *gaps = std::array::from_fn(|position| position as f64);
+            projection.improvements(isa, &gaps, &mut improvements);
             let (mut slab, mut gram) = (Slab::default(), Gram::zeros(dim));
-            projection.directions(isa, &improvements, dim, &mut slab);
-            gram.add(isa, &slab);
-            projection.quadratic(isa, gram.matrix(), &mut forms);
+            projection.add_directions(isa, &improvements, &mut slab, &mut gram);
+            projection.alignments(isa, gram.matrix(), &mut forms);
             let f: Vec<Vec<_>> =
                 (0..picks.len()).map(|position| projection.row(position).collect()).collect();
             for (position, row) in picks.iter().enumerate() {
@@ -302,9 +348,8 @@ mod tests {
                 };
                 assert!((projection.deviations[position] / deviation - 1.0).abs() < 1e-11);
                 assert!((improvements[position] / improvement - 1.0).abs() < 1e-9);
-                assert!(
-                    (forms[position] / (0..picks.len()).map(term).sum::<f64>() - 1.0).abs() < 1e-8
-                );
+                let form = (0..picks.len()).map(term).sum::<f64>();
+                assert!((forms[position] * variance / form - 1.0).abs() < 1e-8);
             }
         });
     }

@@ -43,7 +43,7 @@ const fn band(first: usize, last: usize) -> [Line; 8] {
     masks
 }
 
-pub(super) static ONLY: [Line; 8] = band(0, 0);
+static ONLY: [Line; 8] = band(0, 0);
 static LATER: [Line; 8] = band(1, 7);
 
 impl Factor {

@@ -105,6 +105,16 @@ impl Gram {
             .submatrix(0, 0, self.width, self.width)
     }
 
+    pub(super) fn width(&self) -> usize {
+        self.width
+    }
+
+    /// The first eight entries of a row.
+    #[inline(always)]
+    pub(super) fn line_mut(&mut self, row: usize) -> &mut Line {
+        &mut self.lines[row * stride(self.width)]
+    }
+
     /// One row of the sum.
     #[inline]
     pub fn row_mut(&mut self, row: usize) -> &mut [f64] {

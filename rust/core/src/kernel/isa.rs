@@ -123,6 +123,17 @@ macro_rules! dispatch_sized {
     };
 }
 
+impl Isa {
+    /// Runs plain loops that the compiler can vectorise, compiled for this instruction set.
+    ///
+    /// The closure must be `#[inline(always)]`, as must whatever it calls. Its results are the same
+    /// on every instruction set, as the compiler neither fuses nor reorders arithmetic.
+    #[inline(always)]
+    pub fn vectorize<R>(self, body: impl FnOnce() -> R) -> R {
+        dispatch!(self, |_simd| body())
+    }
+}
+
 /// Makes a closure `FnOnce` and no more. Any other kind is called through a shim that does not
 /// inherit `#[inline(always)]`, which strands a large body outside the target features.
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]

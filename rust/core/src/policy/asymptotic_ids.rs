@@ -61,9 +61,9 @@ impl AsymptoticIds {
 }
 
 /// `(gap / deviation)²` of a compared row: how firmly the data say that it trails the leader.
-fn evidence(contest: &Contest, picks: Picks, at: usize) -> Option<f64> {
+fn evidence(contest: &Contest, at: usize) -> Option<f64> {
     let deviation = contest.projection.deviations[at];
-    (deviation > 0.0).then(|| (contest.gaps[picks.get(at)] / deviation).powi(2).min(1e300))
+    (deviation > 0.0).then(|| (contest.projected_gaps[at] / deviation).powi(2).min(1e300))
 }
 
 impl Mixer for AsymptoticIds {
@@ -83,9 +83,7 @@ impl Mixer for AsymptoticIds {
         contest.list(&mut self.rows, |_, _| true);
         let mut least = f64::INFINITY;
         self.each_batch((field, contest), true, |contest, picks, _| {
-            least = (0..picks.len())
-                .filter_map(|at| evidence(contest, picks, at))
-                .fold(least, f64::min);
+            least = (0..picks.len()).filter_map(|at| evidence(contest, at)).fold(least, f64::min);
         })?;
         let round = ((ridge.count() + self.discarded + 1) as f64).max(3.0);
         if least >= radius(round * round.ln()).powi(2) {
@@ -121,7 +119,7 @@ impl Mixer for AsymptoticIds {
         self.each_batch((field, contest), true, |contest, picks, weights| {
             for at in 0..picks.len() {
                 weights[at] = 0.0;
-                let Some(evidence) = evidence(contest, picks, at) else { continue };
+                let Some(evidence) = evidence(contest, at) else { continue };
                 let weight = (-rate * (evidence - least) / 2.0).exp();
                 let overlap: f64 =
                     contest.projection.row(at).zip(&direction).map(|(f, k)| f * k).sum();
@@ -137,17 +135,13 @@ impl Mixer for AsymptoticIds {
 
         contest.put_leader_first(&mut self.rows);
         let mut mix = Mix::of_leader(leader, regret, 0.0);
-        self.each_batch((field, contest), false, |contest, picks, alignments| {
-            contest.alignments(alignments);
+        self.each_batch((field, contest), false, |contest, picks, values| {
+            contest.alignments(values);
             for (at, row) in picks.iter().enumerate() {
-                let own = alignments[at] * contest.projection.deviations[at].powi(2);
-                mix.weigh(
-                    row,
-                    contest.gaps[row],
-                    own + if row == hopeful { optimism } else { 0.0 },
-                    information,
-                );
+                values[at] *= contest.projection.deviations[at].powi(2);
+                values[at] += if row == hopeful { optimism } else { 0.0 };
             }
+            mix.weigh(picks, &contest.projected_gaps[..picks.len()], &values[..], information);
         })?;
         Ok(mix)
     }

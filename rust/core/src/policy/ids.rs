@@ -84,7 +84,7 @@ impl Ids {
         inflation: Inflation,
     ) -> f64 {
         contest.compare(field, picks, inflation);
-        contest.projection.improvements(Isa::active(), (&contest.gaps, picks), values);
+        contest.projection.improvements(Isa::active(), &contest.projected_gaps, values);
         values[picks.len()..picks.len().next_multiple_of(8)].fill(0.0);
         let higher = |a: f64, b: f64| if b > a { b } else { a };
         let lanes = values.as_chunks::<8>().0[..picks.len().div_ceil(8)].iter();
@@ -119,26 +119,23 @@ impl Ids {
         (reach, longest)
     }
 
-    /// Shows `visit` each candidate, with its gap and its information.
+    /// Shows `visit` the candidates a batch at a time, with their gaps and their information.
     #[inline]
     fn weigh(
         &mut self,
         (field, contest): (&Field, &mut Contest),
         inflation: Inflation,
-        mut visit: impl FnMut(usize, f64, f64),
+        mut visit: impl FnMut(Picks, &[f64], &[f64]),
     ) -> Result<()> {
         for picks in Picks::List(&self.candidates).chunks(BATCH) {
             field.cancel.check()?;
             contest.project(field, picks, inflation);
             contest.alignments(&mut self.values);
             let values = &mut self.values[..picks.len()];
-            values
-                .iter_mut()
-                .enumerate()
-                .for_each(|(at, value)| *value *= gearing(contest, at, inflation));
-            for (row, &information) in picks.iter().zip(&*values) {
-                visit(row, contest.gaps[row], information);
-            }
+            scale_by(values, &contest.projection, move |deviation, variance| {
+                gearing(deviation, variance, inflation)
+            });
+            visit(picks, &contest.projected_gaps[..picks.len()], values);
         }
         Ok(())
     }
@@ -157,14 +154,17 @@ impl Ids {
         else {
             return Ok(false);
         };
-        let own = bounds.least_alignment * gearing(contest, 0, inflation);
+        let Projection { deviations, variances, .. } = &contest.projection;
+        let own = bounds.least_alignment * gearing(deviations[0], variances[0], inflation);
         let (leader, most) = (contest.leader, contest.finish_sum(field) * most_gearing);
         let mix = Mix::of_leader(leader, bounds.most_worth, own);
         let (bar, mut settled) = (mix.playable_gap(coin, most), (most + own).is_finite());
         contest.list(&mut self.candidates, |gap, _| gap < bar);
         self.candidates.retain(|&row| row as usize != leader);
-        self.weigh((field, contest), inflation, |_, gap, information| {
-            settled &= information <= own || gap >= mix.playable_gap(coin, information);
+        self.weigh((field, contest), inflation, |_, gaps, information| {
+            for (&gap, &information) in gaps.iter().zip(information) {
+                settled &= information <= own || gap >= mix.playable_gap(coin, information);
+            }
         })?;
         Ok(settled)
     }
@@ -176,20 +176,30 @@ impl Ids {
 /// With learnt noise the covariance is `even·V⁻¹ + steep·V⁻²`, and a row's variance exceeds what the
 /// noise alone gives it by some factor, its excess. Taking an action to be an eigenvector of `V`, its
 /// covariance with anything is larger by that factor too.
-#[inline]
-fn gearing(contest: &Contest, at: usize, inflation: Inflation) -> f64 {
-    let Projection { deviations, variances, .. } = &contest.projection;
-    deviations[at] * deviations[at] / (inflation.even * (1.0 + variances[at]))
+#[inline(always)]
+fn gearing(deviation: f64, variance: f64, inflation: Inflation) -> f64 {
+    deviation * deviation / (inflation.even * (1.0 + variance))
 }
 
-/// Divides each projected row's value by its excess.
+/// One over a projected row's excess.
+#[inline(always)]
+fn deflation(deviation: f64, variance: f64, inflation: Inflation) -> f64 {
+    let share = variance * inflation.even / (deviation * deviation);
+    if share < 1.0 { share } else { 1.0 }
+}
+
+/// Multiplies each projected row's value by a function of its deviation and its variance.
 #[inline]
-fn deflate(values: &mut Column, projection: &Projection, inflation: Inflation) {
-    let rows = projection.deviations.iter().zip(projection.variances.iter());
-    for (value, (deviation, variance)) in values.iter_mut().zip(rows) {
-        let share = variance * inflation.even / (deviation * deviation);
-        *value *= if share < 1.0 { share } else { 1.0 };
-    }
+fn scale_by(values: &mut [f64], projection: &Projection, factor: impl Fn(f64, f64) -> f64) {
+    Isa::active().vectorize(
+        #[inline(always)]
+        move || {
+            let rows = projection.deviations.iter().zip(projection.variances.iter());
+            for (value, (&deviation, &variance)) in values.iter_mut().zip(rows) {
+                *value *= factor(deviation, variance);
+            }
+        },
+    )
 }
 
 impl Mixer for Ids {
@@ -236,7 +246,11 @@ impl Mixer for Ids {
             }
             field.cancel.check()?;
             if inflation.steep > 0.0 {
-                deflate(&mut self.values, &contest.projection, inflation);
+                scale_by(
+                    &mut self.values[..picks.len()],
+                    &contest.projection,
+                    move |deviation, variance| deflation(deviation, variance, inflation),
+                );
             }
             contest.add_directions(&self.values);
         }
@@ -246,8 +260,8 @@ impl Mixer for Ids {
         contest.list(&mut self.candidates, |gap, _| gap < bar);
         contest.put_leader_first(&mut self.candidates);
         let mut weigh = |ids: &mut Self, contest: &mut Contest, mix: &mut Mix| {
-            ids.weigh((field, contest), inflation, |row, gap, own| {
-                mix.weigh(row, gap, own, information)
+            ids.weigh((field, contest), inflation, |picks, gaps, own| {
+                mix.weigh(picks, gaps, own, information)
             })
         };
         weigh(self, contest, &mut mix)?;

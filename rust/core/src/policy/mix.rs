@@ -6,7 +6,7 @@ use std::fmt::Debug;
 
 use super::Rule;
 use crate::error::Result;
-use crate::kernel::Rows;
+use crate::kernel::{BATCH, Isa, Picks, Rows};
 use crate::model::SharedModel;
 use crate::search::{Actions, Contest, Field, SharedSearch};
 
@@ -98,46 +98,54 @@ impl Mix {
     }
 
     /// The best chance for an action with this gap and information, and the ratio then.
-    #[inline]
+    #[inline(always)]
     fn trial(&self, gap: f64, information: f64) -> (f64, f64) {
         let (cost, gain) = (gap / self.regret, information - self.leader_information);
-        let chance = if gain > 0.0 {
-            (1.0 / cost - 2.0 * self.leader_information / gain).min(1.0)
-        } else {
-            0.0
-        };
-        if chance > 0.0 {
-            (chance, (1.0 + chance * cost).powi(2) / (self.leader_information + chance * gain))
-        } else {
-            (0.0, f64::INFINITY)
-        }
+        let chance = (1.0 / cost - 2.0 * self.leader_information / gain).min(1.0);
+        let ratio = (1.0 + chance * cost).powi(2) / (self.leader_information + chance * gain);
+        if (gain > 0.0) & (chance > 0.0) { (chance, ratio) } else { (0.0, f64::INFINITY) }
     }
 
-    /// Takes this row as the alternative if it lowers the ratio. The earlier row wins a tie.
+    /// Takes the best of 1 to 64 rows as the alternative if it lowers the ratio. The earlier row wins a tie.
     ///
-    /// The leader must be weighed first. The information is noted in `notes`, if that has room.
+    /// The leader must be the first of all to be weighed. The information is noted in `notes`, if that has room.
     #[inline]
-    pub(super) fn weigh(&mut self, row: usize, gap: f64, information: f64, notes: &mut [f64]) {
-        if let Some(note) = notes.get_mut(row) {
-            *note = information;
+    pub(super) fn weigh(
+        &mut self,
+        picks: Picks,
+        gaps: &[f64],
+        information: &[f64],
+        notes: &mut [f64],
+    ) {
+        if !notes.is_empty() {
+            picks.iter().zip(information).for_each(|(row, &information)| notes[row] = information);
         }
-        if row == self.leader {
-            *self = Self::of_leader(row, self.regret, information);
+        if picks.get(0) == self.leader {
+            *self = Self::of_leader(self.leader, self.regret, information[0]);
+        }
+        // No ratio is negative, so they are ordered as their bits are, and integers vectorise.
+        let (mut ratios, mut least) = ([0; BATCH], f64::INFINITY.to_bits());
+        Isa::active().vectorize(
+            #[inline(always)]
+            || {
+                let (mix, mut lowest) = (*self, least);
+                for (ratio, (&gap, &own)) in ratios.iter_mut().zip(gaps.iter().zip(information)) {
+                    *ratio = mix.trial(gap, own).1.to_bits();
+                    lowest = lowest.min(*ratio);
+                }
+                least = lowest;
+            },
+        );
+        let ratio = f64::from_bits(least);
+        if ratio > self.ratio {
             return;
         }
-        // No chance makes a ratio under `4·cost·(gain − cost·own) / gain²`, which needs no division.
-        let (own, regret) = (self.leader_information, self.regret);
-        let gain = (information - own) * regret;
-        if information <= own
-            || 4.0 * gap * (gain - gap * own) > 1.001 * self.ratio * gain * gain + 1e-200
-        {
-            return;
-        }
-        let (chance, ratio) = self.trial(gap, information);
-        if ratio < self.ratio
-            || (ratio == self.ratio && self.probability > 0.0 && row < self.alternative)
-        {
-            (self.alternative, self.probability, self.ratio) = (row, chance, ratio);
+        for at in (0..picks.len()).filter(|&at| ratios[at] == least) {
+            let row = picks.get(at);
+            if ratio < self.ratio || (self.probability > 0.0 && row < self.alternative) {
+                let chance = self.trial(gaps[at], information[at]).0;
+                (self.alternative, self.probability, self.ratio) = (row, chance, ratio);
+            }
         }
     }
 

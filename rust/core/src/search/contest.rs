@@ -36,6 +36,8 @@ pub struct Contest {
     pub norms: Vec<f64>,
     /// The rows that were last projected.
     pub projection: Projection,
+    /// Their gaps.
+    pub projected_gaps: Column,
     origin: Padded,
     zeros: Padded,
     batch: Batch,
@@ -76,10 +78,8 @@ impl Contest {
                     (self.top, self.leader) = (batch.scores()[position], first + position);
                 }
             }
-            let outs = self.gaps[first..].iter_mut().zip(&mut self.norms[first..]);
-            for ((gap, norm), found) in outs.zip(batch.scores().iter().zip(batch.widths())) {
-                (*gap, *norm) = (*found.0, *found.1);
-            }
+            self.gaps[first..][..picks.len()].copy_from_slice(&batch.scores()[..picks.len()]);
+            self.norms[first..][..picks.len()].copy_from_slice(&batch.widths()[..picks.len()]);
         }
         self.gaps.iter_mut().for_each(|gap| *gap = self.top - *gap);
         if !matches!(field.available, Available::All) {
@@ -99,6 +99,7 @@ impl Contest {
     #[inline]
     pub fn compare(&mut self, field: &Field, picks: Picks, inflation: Inflation) {
         self.reach.charge(picks.len());
+        self.projected_gaps.gather(&self.gaps, picks);
         let frame = (field.model.ridge().factor(), &self.origin);
         self.projection.set(Isa::active(), (field.rows, picks), frame, inflation);
     }
@@ -106,6 +107,7 @@ impl Contest {
     /// Projects 1 to 64 rows as they are.
     #[inline]
     pub fn project(&mut self, field: &Field, picks: Picks, inflation: Inflation) {
+        self.projected_gaps.gather(&self.gaps, picks);
         let frame = (field.model.ridge().factor(), &self.zeros);
         self.projection.set(Isa::active(), (field.rows, picks), frame, inflation);
     }
@@ -121,8 +123,8 @@ impl Contest {
 
     /// Adds the direction of each projected row, with a weight.
     pub fn add_directions(&mut self, weights: &Column) {
-        self.projection.directions(Isa::active(), weights, self.zeros.len(), &mut self.slab);
-        self.sum.as_mut().expect("the contest has begun").add(Isa::active(), &self.slab);
+        let sum = self.sum.as_mut().expect("the contest has begun");
+        self.projection.add_directions(Isa::active(), weights, &mut self.slab, sum);
     }
 
     /// Bounds, from float32, the sum that IDS takes over the listed rows. `None` if float32 cannot.
@@ -180,10 +182,7 @@ impl Contest {
     /// For each projected row, `Σ weight·cos²` of its angles, under the posterior, with the summed directions.
     pub fn alignments(&mut self, out: &mut Column) {
         let sum = self.sum.as_ref().expect("the contest has begun");
-        self.projection.quadratic(Isa::active(), sum.matrix(), out);
-        out.iter_mut()
-            .zip(self.projection.variances.iter())
-            .for_each(|(out, variance)| *out = out.max(0.0) / variance.max(1e-300));
+        self.projection.alignments(Isa::active(), sum.matrix(), out);
     }
 
     /// Moves the leader to the front of a list that has it.
@@ -195,48 +194,27 @@ impl Contest {
     /// Lists the available rows whose gap and length pass a test.
     #[inline]
     pub fn list(&self, out: &mut Vec<u32>, test: impl Fn(f64, f64) -> bool) {
-        let passes = |(&gap, &norm): (&f64, &f64)| (gap < f64::INFINITY) & test(gap, norm);
-        out.resize(self.gaps.len() + 1, 0);
-        let mut len = 0;
-        for (first, (gaps, norms)) in
-            (0..).step_by(32).zip(self.gaps.chunks(32).zip(self.norms.chunks(32)))
-        {
-            // Counting vectorises, and mostly finds that none pass or that all do.
-            let rows = gaps.iter().zip(norms);
-            let count = rows.clone().map(|row| usize::from(passes(row))).sum::<usize>();
-            if count == gaps.len() {
-                out[len..][..count].iter_mut().zip(first..).for_each(|(out, row)| *out = row);
-                len += count;
-            } else if count > 0 {
-                for (number, row) in (first..).zip(rows) {
-                    out[len] = number;
-                    len += usize::from(passes(row));
-                }
-            }
-        }
-        out.truncate(len);
+        let passes = |gap: f64, norm| (gap < f64::INFINITY) & test(gap, norm);
+        kernel::sieve(Isa::active(), (&self.gaps, &self.norms), out, passes);
     }
 
     /// The length of the longest row, and the row with the least gap above 0, or else the leader.
     pub fn longest_and_nearest(&self) -> (f64, usize) {
-        let (mut longest, mut nearest) = ([0.0; 8], (f64::INFINITY, self.leader));
-        for (first, (gaps, norms)) in
-            (0..).step_by(32).zip(self.gaps.chunks(32).zip(self.norms.chunks(32)))
-        {
-            for norms in norms.chunks(8) {
-                longest
-                    .iter_mut()
-                    .zip(norms)
-                    .for_each(|(most, &norm)| *most = if norm > *most { norm } else { *most });
-            }
-            if gaps.iter().fold(false, |any, &gap| any | (gap < nearest.0)) {
-                for (row, &gap) in (first..).zip(gaps) {
-                    if gap < nearest.0 && gap > 0.0 {
-                        nearest = (gap, row);
-                    }
+        // Neither is ever negative, so they are ordered as their bits are, and integers vectorise.
+        Isa::active().vectorize(
+            #[inline(always)]
+            || {
+                let (mut longest, mut below) = (0, f64::MAX.to_bits());
+                for (gap, norm) in self.gaps.iter().zip(&self.norms) {
+                    longest = longest.max(norm.to_bits());
+                    below = below.min(gap.to_bits().wrapping_sub(1));
                 }
-            }
-        }
-        (longest.into_iter().fold(0.0, f64::max), nearest.1)
+                let (least, mut nearest) = (f64::from_bits(below + 1).min(f64::MAX), usize::MAX);
+                for (row, &gap) in self.gaps.iter().enumerate() {
+                    nearest = nearest.min(if gap == least { row } else { usize::MAX });
+                }
+                (f64::from_bits(longest), if nearest == usize::MAX { self.leader } else { nearest })
+            },
+        )
     }
 }
