@@ -16,7 +16,9 @@ class Unpruned(eluder.LinUCB):
 
 @pytest.mark.parametrize("contender", ["eluder", "LinUCB", "unpruned LinUCB"])
 @pytest.mark.parametrize("kind", ["sphere", "clustered"])
-@pytest.mark.parametrize(("count", "dim"), [(3, 2), (10, 5), (100, 16), (1003, 31), (10_000, 64)])
+@pytest.mark.parametrize(
+    ("count", "dim"), [(3, 2), (10, 5), (100, 16), (300, 3), (1003, 31), (5000, 4), (10_000, 64)]
+)
 def test_ids_round(race, count, dim, kind, contender):
     pool, theta = features(kind, (16, count, dim)), features("sphere", (dim,), seed=2)
     sets = [(actions, actions, (actions @ theta).tolist()) for actions in pool]

@@ -281,6 +281,17 @@ impl<'a> Picks<'a> {
         }
     }
 
+    /// The same rows, which must be in order, as a range if they are one. That is read faster.
+    #[inline(always)]
+    pub fn tightened(self) -> Self {
+        match self {
+            Self::List(rows @ &[first, .., last]) if (last - first) as usize + 1 == rows.len() => {
+                Self::Range { start: first as usize, len: rows.len() }
+            }
+            _ => self,
+        }
+    }
+
     /// Consecutive parts of at most `most` picks.
     #[inline(always)]
     pub fn chunks(self, most: usize) -> impl ExactSizeIterator<Item = Self> + Send + 'a {

@@ -119,13 +119,14 @@ impl Ids {
         (reach, longest)
     }
 
-    /// Shows `visit` the candidates a batch at a time, with their gaps and their information.
+    /// Shows `visit` the candidates a batch at a time, with their gaps and their information, until
+    /// it returns false.
     #[inline]
     fn weigh(
         &mut self,
         (field, contest): (&Field, &mut Contest),
         inflation: Inflation,
-        mut visit: impl FnMut(Picks, &[f64], &[f64]),
+        mut visit: impl FnMut(Picks, &[f64], &[f64]) -> bool,
     ) -> Result<()> {
         for picks in Picks::List(&self.candidates).chunks(BATCH) {
             field.cancel.check()?;
@@ -135,7 +136,9 @@ impl Ids {
             scale_by(values, &contest.projection, move |deviation, variance| {
                 gearing(deviation, variance, inflation)
             });
-            visit(picks, &contest.projected_gaps[..picks.len()], values);
+            if !visit(picks, &contest.projected_gaps[..picks.len()], values) {
+                break;
+            }
         }
         Ok(())
     }
@@ -165,6 +168,7 @@ impl Ids {
             for (&gap, &information) in gaps.iter().zip(information) {
                 settled &= information <= own || gap >= mix.playable_gap(coin, information);
             }
+            settled
         })?;
         Ok(settled)
     }
@@ -233,6 +237,7 @@ impl Mixer for Ids {
         // An action's chance is at most regret / gap, so only gaps below this can be played.
         let playable = |regret: f64| coin.map_or(f64::INFINITY, |coin| regret / coin);
         for (batch, picks) in Picks::List(&self.rows).chunks(BATCH).enumerate() {
+            let picks = picks.tightened();
             regret =
                 regret.max(Self::appraise(&mut self.values, (field, contest), picks, inflation));
             if batch + 1 == batches {
@@ -259,17 +264,20 @@ impl Mixer for Ids {
         let (bar, mut mix) = (playable(regret), Mix::of_leader(leader, regret, 0.0));
         contest.list(&mut self.candidates, |gap, _| gap < bar);
         contest.put_leader_first(&mut self.candidates);
-        let mut weigh = |ids: &mut Self, contest: &mut Contest, mix: &mut Mix| {
-            ids.weigh((field, contest), inflation, |picks, gaps, own| {
-                mix.weigh(picks, gaps, own, information)
-            })
-        };
-        weigh(self, contest, &mut mix)?;
-        if coin.is_some_and(|coin| coin < mix.probability) {
+        self.weigh((field, contest), inflation, |picks, gaps, own| {
+            mix.weigh(picks, gaps, own, information);
+            true
+        })?;
+        if let Some(coin) = coin
+            && coin < mix.probability
+        {
             // It is played unless an action that this coin would not play makes a better mix.
             let hopeless = mix.hopeless_gap(bar, most_information);
             contest.list(&mut self.candidates, |gap, _| (gap >= bar) & (gap < hopeless));
-            weigh(self, contest, &mut mix)?;
+            self.weigh((field, contest), inflation, |picks, gaps, own| {
+                mix.weigh(picks, gaps, own, information);
+                coin < mix.probability
+            })?;
         }
         Ok(mix)
     }
