@@ -1,9 +1,11 @@
 //! One pass over rows at memory speed: `x·theta`, and optionally a multiple of `|x|` on top.
 
 use super::aligned::Padded;
-use super::isa::{Isa, Lanes};
+use super::isa::{Isa, Lanes, prefetch};
 use super::pack::Pack;
-use super::rows::{BATCH, Batch, Element, Picks, Rows, SAFE_SQUARES, each_chunk, typed};
+use super::rows::{
+    BATCH, Batch, Element, Picks, Rows, SAFE_SQUARES, each_chunk, rows_after, typed,
+};
 
 /// Scores 1 to 64 rows by `x·theta`. This defines the exact value of a linear score.
 #[inline]
@@ -61,6 +63,10 @@ fn pass<S: Lanes, E: Element, const NORM: bool>(
     let zero = Pack::zero(simd);
     let (mut passed, mut all_squares) = (0, zero);
     for group in 0..picks.len().div_ceil(8) {
+        if matrix.1 < 8 {
+            // On short rows that come from memory, this saves a third of an IDS round.
+            prefetch(rows_after(matrix, picks, 8 * group + 2 * BATCH, 8));
+        }
         let (mut products, mut squares) = ([zero; 8], [zero; 8]);
         if S::WIDE {
             (products, squares) = accumulate(simd, matrix, picks, 8 * group, theta);
