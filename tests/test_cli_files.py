@@ -231,6 +231,30 @@ def test_the_saved_winner_takes_raw_rows_and_equals_a_fit_on_encoded_ones(comman
     ).supported
 
 
+DAYS = ["2026-05-01", "2026-05-02"]
+MOMENTS = ["2026-05-01T09:30:00Z", "2026-05-01T17:00:00.5+02:00"]
+
+
+@pytest.mark.parametrize(
+    ("logged", "served"),
+    [
+        (DAYS, pd.to_datetime(DAYS)),
+        (DAYS, np.array(DAYS, "datetime64[s]")),
+        (MOMENTS, pd.to_datetime(MOMENTS, format="ISO8601", utc=True)),
+        ([DAYS[0], ""], pd.to_datetime([DAYS[0], None])),
+        (["0.1", "2.7"], np.float32([0.1, 2.7])),
+        (["1.1", "1.10"], ["1.1", "1.10"]),
+    ],
+)
+def test_a_category_is_known_however_the_server_has_typed_it(command, rng, logged, served):
+    kinds, arms = rng.integers(2, size=(2, 2000))
+    columns = {"kind": np.take(logged, kinds), "arm": arms, "reward": 1 * (kinds == arms)}
+    pd.DataFrame(columns).to_csv("log.csv", index=False)
+    command("replay", "log.csv", "--categorical", "kind", "--save", "best")
+    for rows in (pd.DataFrame({"kind": served}), [{"kind": kind} for kind in served]):
+        np.testing.assert_allclose(eluder.load("best").predict(rows), np.eye(2), atol=0.01)
+
+
 def test_the_saved_winner_is_not_misled_by_what_the_logger_knew(command, rng):
     is_rich = rng.random(40_000) < 0.5
     chance_of_b = np.where(is_rich, 0.9, 0.1)

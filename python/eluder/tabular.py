@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import datetime
 import numbers
 import re
 import reprlib
@@ -16,6 +18,8 @@ from eluder import _inputs, _native
 from eluder.per_arm import Arm, PerArm
 
 _WHOLE = re.compile(r"(-?\d+)\.0+")
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:.*)?")
+_LONG_DECIMAL = re.compile(r"-?\d+\.\d{7,}")
 
 
 class Input(NamedTuple):
@@ -41,9 +45,19 @@ def label_of(value: object) -> str:
 
 
 def level_of(value: object) -> str:
-    """Return the category of a cell, whatever its letter case, width or leading zeros."""
-    text = unicodedata.normalize("NFKC", label_of(value)).casefold()
-    return (text.lstrip("0") or "0") if text.isdigit() else text
+    """Return the category of a cell, whatever its letter case, width, leading zeros or type."""
+    text = unicodedata.normalize("NFKC", label_of(value))
+    if text.isdigit():
+        return text.lstrip("0") or "0"
+    if _MOMENT.fullmatch(text):
+        with contextlib.suppress(ValueError, OverflowError):
+            moment = datetime.datetime.fromisoformat(text)
+            moment = moment.astimezone(datetime.UTC) if moment.tzinfo else moment
+            return str(moment).removesuffix(" 00:00:00")
+    if _LONG_DECIMAL.fullmatch(text) and abs(number := float(text)) < 1e30:
+        # A frame hands over its float32 0.1 as 0.10000000149011612.
+        return str(single) if float(single := np.float32(number)) == number else text
+    return "" if text == "NaT" else text.casefold()
 
 
 def encode(inputs: Sequence[Input], rows: int, read: Callable[[Input], Any]) -> NDArray[np.float64]:
