@@ -132,3 +132,23 @@ def test_one_large_batch_from_cold_is_as_accurate(name, rng):
         means, variances = exact_moments(case, gram, probes)
     np.testing.assert_allclose(policy.width(probes) ** 2, variances, rtol=case.variance_error)
     assert np.abs(policy.predict(probes) - means).max() <= case.prediction_error * abs(means).max()
+
+
+@pytest.mark.parametrize("huge", [1e9, 2.0**63, 3.4e38])
+@pytest.mark.parametrize(("dim", "column"), [(2, 0), (3, 2), (6, 1), (19, 3), (19, 11)])
+def test_a_sentinel_that_recurs_in_one_column_spoils_no_other(dim, column, huge, rng):
+    rows, probes = rng.standard_normal((90, dim)), rng.standard_normal((5, dim))
+    rewards = rows.sum(axis=1) + rng.standard_normal(90)
+    rows[[1, 30, 31, 70], column] = huge, huge, -huge, 3 * huge
+    with mpmath.workprec(512):
+        data, points = mpmath.matrix(rows.tolist()), mpmath.matrix(probes.tolist())
+        pulled = points * (data.T * data + mpmath.eye(dim)) ** -1
+        means = np.array((pulled * data.T * mpmath.matrix(rewards.tolist())).tolist(), float)[:, 0]
+        variances = np.array((pulled * points.T).tolist(), float).diagonal()
+    streamed, batched = eluder.LinUCB(dim), eluder.LinUCB(dim)
+    batched.update_batch(rows, rewards)
+    for row, reward in zip(rows, rewards, strict=True):
+        streamed.update(row, reward)
+    for policy in (streamed, batched):
+        np.testing.assert_allclose(policy.predict(probes), means, rtol=0, atol=1e-11)
+        np.testing.assert_allclose(policy.width(probes) ** 2, variances, rtol=1e-10)

@@ -2,10 +2,11 @@
 
 use super::aligned::{Line, Padded};
 use super::isa::{Isa, Lanes};
+use super::outlier::{STARTLING, mend_estimates, mend_strip};
 use super::pack::Pack;
 
 /// 8 × 8 entries of `U`, a column to a line.
-type Block = [Line; 8];
+pub(super) type Block = [Line; 8];
 
 /// `V⁻¹ = U·diag(D)·Uᵀ`, with `U` unit upper triangular and `D ≥ 0`.
 ///
@@ -128,6 +129,13 @@ impl Factor {
                     *line = Pack::load(simd, gain).mul_add(step, Pack::load(simd, line)).line();
                 }
             }
+            if growth > STARTLING {
+                mend_estimates(
+                    (x, gain),
+                    estimates,
+                    std::array::from_fn(|n| targets[n] - errors[n] / growth),
+                );
+            }
             Step { growth, errors }
         })
     }
@@ -166,6 +174,9 @@ impl Factor {
                     k = u.mul_add(Pack::splat(simd, v[j]), k);
                 }
                 *gain = k.line();
+            }
+            if growth > STARTLING {
+                mend_strip((x, &gain[..=strip]), blocks, (p, columns));
             }
         }
         growth

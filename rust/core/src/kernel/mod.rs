@@ -21,6 +21,7 @@ mod dots;
 mod extremes;
 mod factor;
 mod gram;
+mod outlier;
 mod panel;
 mod rough;
 mod rows;
