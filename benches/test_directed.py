@@ -17,7 +17,8 @@ class Unpruned(eluder.LinUCB):
 @pytest.mark.parametrize("contender", ["eluder", "LinUCB", "unpruned LinUCB"])
 @pytest.mark.parametrize("kind", ["sphere", "clustered"])
 @pytest.mark.parametrize(
-    ("count", "dim"), [(3, 2), (10, 5), (100, 16), (300, 3), (1003, 31), (5000, 4), (10_000, 64)]
+    ("count", "dim"),
+    [(3, 2), (10, 5), (100, 16), (300, 3), (1003, 31), (5000, 4), (15_000, 2), (10_000, 64)],
 )
 def test_ids_round(race, count, dim, kind, contender):
     pool, theta = features(kind, (16, count, dim)), features("sphere", (dim,), seed=2)

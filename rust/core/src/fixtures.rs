@@ -4,7 +4,7 @@ use crate::kernel::{Factor, Isa, Padded, Picks, Rows, Values};
 use crate::random;
 
 /// Sizes on both sides of every block boundary.
-pub const DIMS: [usize; 11] = [1, 2, 3, 5, 7, 8, 9, 13, 16, 31, 36];
+pub const DIMS: [usize; 12] = [1, 2, 3, 4, 5, 7, 8, 9, 13, 16, 31, 36];
 
 pub fn normals(seed: u64, len: usize) -> Vec<f64> {
     let mut values = vec![0.0; len];

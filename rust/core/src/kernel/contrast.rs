@@ -110,21 +110,45 @@ impl Projection {
         self.tile.resize(PACKS * 8 * chunks, Line::default());
         self.projected.resize(BATCH / 8 * chunks, Default::default());
         self.len = picks.len();
+        let mut tile = std::mem::take(&mut self.tile);
         typed!(rows.values, |values| dispatch!(isa, |simd| {
             let (query, mut first) = (Query::exact(factor, origin, 0.0, 0.0), 0);
+            let (frame, tile) = ((factor, origin, inflation), &mut tile[..]);
+            match rows.dim() {
+                2 => return self.short::<_, _, 2>(simd, values, picks, frame),
+                3 => return self.short::<_, _, 3>(simd, values, picks, frame),
+                4 => return self.short::<_, _, 4>(simd, values, picks, frame),
+                _ => {}
+            }
             while first < picks.len() {
                 let (matrix, left) = ((values, rows.dim()), picks.len() - first);
+                let (picks, query) = ((picks, first), (&query, inflation));
                 first += match left {
                     25.. if is_wide(simd) => {
-                        self.packs::<_, _, PACKS>(simd, matrix, (picks, first), &query, inflation)
+                        self.packs::<_, _, PACKS>(simd, matrix, picks, query, tile)
                     }
-                    9.. if is_wide(simd) => {
-                        self.packs::<_, _, 2>(simd, matrix, (picks, first), &query, inflation)
-                    }
-                    _ => self.packs::<_, _, 1>(simd, matrix, (picks, first), &query, inflation),
+                    9.. if is_wide(simd) => self.packs::<_, _, 2>(simd, matrix, picks, query, tile),
+                    _ => self.packs::<_, _, 1>(simd, matrix, picks, query, tile),
                 };
             }
-        }))
+        }));
+        self.tile = tile;
+    }
+
+    /// Projects rows of `N` features. Knowing `N`, the compiler keeps the tile in registers.
+    #[inline(always)]
+    fn short<S: Lanes, E: Element, const N: usize>(
+        &mut self,
+        simd: S,
+        values: &[E],
+        picks: Picks,
+        (factor, origin, inflation): (&Factor, &Padded, Inflation),
+    ) {
+        let query = (&Query::exact(factor, &origin[..N], 0.0, 0.0), inflation);
+        for pack in 0..picks.len().div_ceil(8) {
+            let tile = &mut [Line::default(); 8];
+            self.packs::<S, E, 1>(simd, (values, N), (picks, 8 * pack), query, tile);
+        }
     }
 
     /// Projects `R` packs of rows, less the query's theta. Returns how many rows that is.
@@ -134,11 +158,11 @@ impl Projection {
         simd: S,
         matrix: (&[E], usize),
         (picks, first): (Picks, usize),
-        query: &Query<f64>,
-        inflation: Inflation,
+        (query, inflation): (&Query<f64>, Inflation),
+        tile: &mut [Line],
     ) -> usize {
         let (tile, chunks) =
-            (self.tile.as_chunks_mut::<R>().0.as_chunks_mut::<8>().0, matrix.1.div_ceil(8));
+            (tile.as_chunks_mut::<R>().0.as_chunks_mut::<8>().0, matrix.1.div_ceil(8));
         for r in 0..R {
             f64::turn(simd, matrix, (picks, first + 8 * r), (tile, r));
         }

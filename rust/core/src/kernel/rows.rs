@@ -411,6 +411,11 @@ pub(super) fn each_chunk<S: Lanes, E: Element, const N: usize>(
                 *start = block.as_ptr().wrapping_add(r * dim);
             }
         }
+        Picks::List(rows) if first + N <= rows.len() => {
+            for (start, &row) in starts.iter_mut().zip(&rows[first..][..N]) {
+                *start = values[row as usize * dim..][..dim].as_ptr();
+            }
+        }
         _ => {
             for (r, start) in starts.iter_mut().enumerate() {
                 *start =
