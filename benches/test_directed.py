@@ -1,5 +1,6 @@
 """The cost of IDS and of the lower bound."""
 
+from copy import deepcopy
 from itertools import cycle
 
 import eluder
@@ -8,29 +9,32 @@ from problems import features, noise, play_features
 
 
 class Unpruned(eluder.LinUCB):
-    """Works out every width in float64, as IDS must."""
+    """The plain scan, which works out every width. LinUCB itself rules most of them out."""
 
     def select(self, actions):
         return self.scores(actions).argmax()
 
 
 @pytest.mark.parametrize("contender", ["eluder", "LinUCB", "unpruned LinUCB"])
+@pytest.mark.parametrize("start", [0, 10_000])
 @pytest.mark.parametrize("kind", ["sphere", "clustered"])
 @pytest.mark.parametrize(
     ("count", "dim"),
     [(3, 2), (10, 5), (100, 16), (300, 3), (1003, 31), (5000, 4), (15_000, 2), (10_000, 64)],
 )
-def test_ids_round(race, count, dim, kind, contender):
+def test_ids_round(race, count, dim, kind, start, contender):
     pool, theta = features(kind, (16, count, dim)), features("sphere", (dim,), seed=2)
     sets = [(actions, actions, (actions @ theta).tolist()) for actions in pool]
-    rounds = [(*offer, error) for offer, error in zip(cycle(sets), noise(2000), strict=False)]
+    errors = noise(start + 2000)
+    rounds = [(*offer, error) for offer, error in zip(cycle(sets), errors, strict=False)]
     rule = {"eluder": eluder.IDS, "LinUCB": eluder.LinUCB, "unpruned LinUCB": Unpruned}[contender]
-    job = f"directed: IDS round, {count:,} x {dim}, {kind}"
+    policy = rule(dim, seed=0)
+    play_features(policy, rounds[:start])
     race(
-        job,
+        f"directed: IDS from round {start:,}, {count:,} x {dim}, {kind}",
         contender,
         play_features,
-        setup=lambda: (rule(dim, seed=0), rounds),
+        setup=lambda: (deepcopy(policy), rounds[start:]),
         units=2000,
         repeats=3,
     )

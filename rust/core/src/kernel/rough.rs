@@ -260,7 +260,9 @@ impl RoughSum {
     }
 
     /// Writes, in terms of `Uᵀx`, a matrix whose quadratic form is at least that of the true sum.
-    pub fn finish(&self, isa: Isa, out: &mut Gram) -> RoughBounds {
+    ///
+    /// The challengers that were not added are together worth at most `spared`.
+    pub fn finish(&self, isa: Isa, spared: f64, out: &mut Gram) -> RoughBounds {
         let [worth, alignment, slack] =
             self.totals.map(|line| bytemuck::cast::<_, [f32; 16]>(line).map(f64::from));
         let (noise, slack) = (self.scales.noise, 1.001 * slack.iter().sum::<f64>());
@@ -280,13 +282,13 @@ impl RoughSum {
         });
         for (i, own) in self.inverse_roots.iter().enumerate() {
             let row = &mut out.row_mut(i)[..=i];
-            row[i] += slack;
+            row[i] += slack + spared / noise;
             row.iter_mut()
                 .zip(&self.inverse_roots)
                 .for_each(|(x, other)| *x *= noise * own * other);
         }
         RoughBounds {
-            most_worth: noise * worth.into_iter().fold(0.0, f64::max),
+            most_worth: spared.max(noise * worth.into_iter().fold(0.0, f64::max)),
             least_alignment: noise * (alignment.iter().sum::<f64>() - slack).max(0.0),
         }
     }
@@ -315,13 +317,18 @@ mod tests {
             };
             for steep in [0.0, 2.0] {
                 let (mut worth, mut terms) = (0.0_f64, Vec::new());
-                for row in picks.iter() {
+                // With `steep`, one more challenger is known only by its worth.
+                let mut spared = 0.0;
+                for (at, row) in picks.iter().chain((steep > 0.0).then_some(69)).enumerate() {
                     let x: Vec<_> =
                         plain_rows[row].iter().zip(&*leader).map(|(x, o)| x - o).collect();
                     let excess = 1.0 + steep * dot(&pull(&x), &pull(&x)) / plain.variance(&x);
                     let s = noise * (plain.variance(&x) * excess).sqrt();
                     let own = s * (-(gaps[row] / s).powi(2) / 2.0).exp() * 0.398_942_280_4;
                     worth = worth.max(own);
+                    if at == picks.len() {
+                        spared = own;
+                    }
                     terms.push((own / excess / plain.variance(&x), pull(&x)));
                 }
                 let form = |y: &[f64]| {
@@ -333,7 +340,7 @@ mod tests {
                 let (mut rough, mut gram) = (RoughSum::default(), Gram::zeros(dim));
                 assert!(rough.begin(isa, (&factor, &leader), project(&leader).into_iter(), scales));
                 rough.add(isa, (rows, picks), &gaps);
-                let bounds = rough.finish(isa, &mut gram);
+                let bounds = rough.finish(isa, spared, &mut gram);
                 let alignment = form(&leader) / plain.variance(&leader);
                 assert!(bounds.most_worth >= worth && bounds.least_alignment <= alignment);
                 for y in plain_rows {

@@ -127,17 +127,17 @@ impl Contest {
         self.projection.add_directions(Isa::active(), weights, &mut self.slab, sum);
     }
 
-    /// Bounds, from float32, the sum that IDS takes over the listed rows. `None` if float32 cannot.
+    /// Bounds, from float32, the sum that IDS takes over all rows. `None` if float32 cannot.
     ///
-    /// It leaves the leader projected.
+    /// No row that is not listed may be worth more than `floor`. It leaves the leader projected.
     pub fn rough_sum(
         &mut self,
         field: &Field,
-        listed: &[u32],
+        (listed, floor): (&[u32], f64),
         (inflation, most_excess, longest): (Inflation, f64, f64),
     ) -> Result<Option<RoughBounds>> {
         let (isa, factor, len) = (Isa::active(), field.model.ridge().factor(), field.rows.len());
-        // Rows in order are read faster, and those that are not listed add next to nothing.
+        // Rows in order are read faster.
         let picks =
             if 4 * listed.len() > 3 * len { Picks::range(0..len) } else { Picks::List(listed) };
         self.reach.charge(picks.len());
@@ -157,7 +157,7 @@ impl Contest {
             self.rough.add(isa, (field.rows, picks), &self.gaps);
         }
         let sum = self.sum.as_mut().expect("the contest has begun");
-        Ok(Some(self.rough.finish(isa, sum)))
+        Ok(Some(self.rough.finish(isa, floor * (len - picks.len()) as f64, sum)))
     }
 
     /// Ends the sum. Returns a bound on every [alignment](Self::alignments).
