@@ -16,6 +16,8 @@ use super::tile::{PACKS, Precision, Sketch};
 const DEPTH: usize = 16;
 /// Up to here, the product that measures `excess` pays for itself by a tighter bracket.
 const FEW_FEATURES: usize = 20;
+/// Above this bound on `excess` it does so with any number of features.
+const LOOSE_EXCESS: f64 = 1.1;
 const PHI: f32 = 0.398_942_3;
 
 /// Workspace, and the sums so far.
@@ -157,7 +159,9 @@ impl RoughSum {
             },
         );
         let mut pulls = None;
-        if dim <= FEW_FEATURES && self.scales.steep > 0.0 {
+        if self.scales.steep > 0.0
+            && (dim <= FEW_FEATURES || self.scales.most_excess > LOOSE_EXCESS)
+        {
             pulls = Some(query.pulls::<S, R>(
                 simd,
                 #[inline(always)]

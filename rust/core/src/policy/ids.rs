@@ -27,6 +27,9 @@ const WARM_UP: u64 = 8;
 /// What a decision counts for at the gate, which then judges 32 of them at a time.
 const GATE_UNIT: usize = 32;
 
+/// What a failure counts for. The float32 pass pays for itself if it settles a third of the decisions.
+const GATE_MISS: usize = 24;
+
 /// The rule's parameters, and workspace.
 #[derive(Clone, Debug, Default)]
 pub struct Ids {
@@ -282,7 +285,7 @@ impl Mixer for Ids {
                 && self.gate.admits(GATE_UNIT)
             {
                 settled = self.is_settled((field, contest), &survey, coin)?;
-                self.gate.record(GATE_UNIT, if settled { 0 } else { GATE_UNIT });
+                self.gate.record(GATE_UNIT, if settled { 0 } else { GATE_MISS });
             }
             if settled {
                 return Ok(Mix::of_leader(leader, 0.0, 0.0));
