@@ -350,4 +350,5 @@ def test_help_has_an_example_and_json(command, name):
 
 def test_help_loads_nothing_slow(python):
     code = "import sys, eluder.cli.commands; print(*sys.modules)"
-    assert not {"duckdb", "matplotlib", "jinja2", "distributed", "pandas"} & {*python(code).split()}
+    slow = {"duckdb", "matplotlib", "jinja2", "distributed", "pandas", "eluder.sweep"}
+    assert not slow & {*python(code).split()}

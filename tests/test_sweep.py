@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from eluder import SimulationResult, environments
-from eluder.cli.run import EXAMPLE
+from eluder.cli.commands import RUN_EXAMPLE
 from eluder.sweep import figure, grid, ranking, settings, work
 from eluder.sweep.command import sweep
 from eluder.sweep.folder import Folder
@@ -184,7 +184,7 @@ MANUAL = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/sweeps.md").read_text("u
 
 
 @pytest.mark.parametrize(
-    "text", [*MANUAL, EXAMPLE.partition("\b")[2]], ids=["grid", "data", "help"]
+    "text", [*MANUAL, RUN_EXAMPLE.partition("\b")[2]], ids=["grid", "data", "help"]
 )
 def test_the_examples_run_and_their_settings_repeat_them(text, undrawn):
     run("\ufeff" + text.replace("\n", "\r\n"), "deep/out")
@@ -380,8 +380,3 @@ def test_an_interrupted_sweep_resumes(name, status, long_regrets, undrawn, monke
     assert run(LONG)["runs_made"] == sum(played) == 48 - runs_in(kept)
     assert kept.items() <= blocks().items()
     np.testing.assert_equal(regrets(), long_regrets)
-
-
-def test_the_options_import_nothing_heavy(python):
-    loaded = python("import sys, eluder.cli.run; print(*sys.modules)").split()
-    assert not {"matplotlib", "jinja2", "distributed", "duckdb", "eluder.sweep"} & set(loaded)

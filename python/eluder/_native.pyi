@@ -10,9 +10,11 @@ from eluder._policy import Decision
 __all__ = [
     "HEADER",
     "MAX_ARMS",
+    "MAX_MAGNITUDE",
     "MAX_ROWS",
     "MAX_VALUES",
     "SIMD",
+    "THREADS",
     "VERSION",
     "ActionSet",
     "ArmBase",
@@ -62,9 +64,11 @@ _Columns: TypeAlias = tuple[str, ...] | None
 
 HEADER: int
 MAX_ARMS: int
+MAX_MAGNITUDE: float
 MAX_ROWS: int
 MAX_VALUES: int
 SIMD: str
+THREADS: int
 VERSION: str
 
 @final

@@ -6,11 +6,11 @@ import io
 import json
 import os
 import zipfile
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
-from eluder._files import StrPath, replacing
+from eluder._files import StrPath
 
 if TYPE_CHECKING:
     from eluder.results import SimulationResult
@@ -19,7 +19,7 @@ _FORMAT, _VERSION = "eluder.SimulationResult", 1
 _TYPES = {"steps": "<i8", "regret": "<f8", "plays": "<i8", "seconds": "<f8"}
 
 
-def write(result: SimulationResult, path: StrPath) -> None:
+def write(result: SimulationResult, file: IO[bytes]) -> None:
     names = list(result.regret)
     header = {"format": _FORMAT, "version": _VERSION, "policies": names}
     given = {
@@ -29,8 +29,7 @@ def write(result: SimulationResult, path: StrPath) -> None:
         "seconds": [result.seconds[name] for name in names],
     }
     arrays: dict[str, Any] = {key: np.asarray(given[key], kind) for key, kind in _TYPES.items()}
-    with replacing(path) as file:
-        np.savez(file, header=json.dumps(header | {"first_run": result.first_run}), **arrays)
+    np.savez(file, header=json.dumps(header | {"first_run": result.first_run}), **arrays)
 
 
 def read(path: StrPath) -> dict[str, Any]:

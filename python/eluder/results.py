@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from eluder._files import StrPath
+from eluder._files import StrPath, replacing
 from eluder._statistics import half_width
+from eluder._text import columns, rounded
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,18 +35,7 @@ class Summary(dict[str, Standing]):
         rows = [("policy", "mean regret", "± 95%", "median", "worst", "µs/round")]
         for name, (*regret, seconds) in self.items():
             rows.append((name, *map(rounded, (*regret, seconds * 1e6))))  # type: ignore[arg-type]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return "\n".join(
-            "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
-            for name, *cells in rows
-        )
-
-
-def rounded(value: float) -> str:
-    """Return a number as tables show it."""
-    if np.isnan(value):
-        return "-"
-    return f"{value:,.1f}" if abs(value) >= 10 else f"{value:.3g}"
+        return "\n".join(columns(rows))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -86,19 +76,20 @@ class SimulationResult:
 
         regret = np.stack(list(self.regret.values()))
         policy, run, step = np.indices(regret.shape).reshape(3, -1)
-        columns = {
+        data = {
             "policy": np.array(list(self.regret))[policy],
             "run": self.first_run + run,
             "step": self.steps[step],
             "regret": regret.ravel(),
         }
-        return nw.from_dict(columns, backend=backend).to_native()
+        return nw.from_dict(data, backend=backend).to_native()
 
     def save(self, path: StrPath) -> None:
         """Write everything to an .npz archive, for `load`. The file is replaced atomically."""
         from eluder._result_file import write
 
-        write(self, path)
+        with replacing(path) as file:
+            write(self, file)
 
     @classmethod
     def load(cls, path: StrPath) -> SimulationResult:

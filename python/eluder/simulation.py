@@ -17,8 +17,8 @@ from eluder.results import SimulationResult
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-_MAX_HORIZON = 10**15
-_MAX_RUNS = 10**6
+MAX_HORIZON = 10**15
+MAX_RUNS = 10**6
 
 
 def simulate(
@@ -55,7 +55,7 @@ def simulate(
     # Imported here, as concurrent.futures would slow down `import eluder`.
     from eluder._tasks import Task, spread
 
-    horizon = _inputs.as_count(horizon, "horizon", 1, _MAX_HORIZON)
+    horizon = _inputs.as_count(horizon, "horizon", 1, MAX_HORIZON)
     runs = _run_numbers(runs)
     seed = _inputs.as_count(seed, "seed", 0, 2**64 - 1)
     checkpoints = _checkpoints(horizon, steps)
@@ -84,11 +84,9 @@ def simulate(
 
 def _run_numbers(runs: int | range) -> range:
     if not isinstance(runs, range):
-        return range(_inputs.as_count(runs, "runs", 1, _MAX_RUNS))
-    if runs.step != 1 or not 0 <= runs.start < runs.stop <= _MAX_RUNS:
-        raise ValueError(
-            f"runs must be an unbroken, non-empty part of 0 to {_MAX_RUNS}, got {runs}"
-        )
+        return range(_inputs.as_count(runs, "runs", 1, MAX_RUNS))
+    if runs.step != 1 or not 0 <= runs.start < runs.stop <= MAX_RUNS:
+        raise ValueError(f"runs must be an unbroken, non-empty part of 0 to {MAX_RUNS}, got {runs}")
     return runs
 
 

@@ -198,7 +198,7 @@ def _read(column: Input, values: list[Any]) -> NDArray[Any]:
         return np.array([places.get(level_of(value), -1) for value in values], np.intp)
     for value in values:
         is_number = type(value) is float or isinstance(value, numbers.Number | np.bool_)
-        if not (is_number and abs(value) <= 1e50):
+        if not (is_number and abs(value) <= _native.MAX_MAGNITUDE):
             got = reprlib.repr(value)
             raise ValueError(f"column {column.name!r} must be a finite number, got {got}")
     return np.array(values, np.float64)

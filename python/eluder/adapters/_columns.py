@@ -12,9 +12,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from eluder._native import MAX_MAGNITUDE
+
 REALS = (float, int, np.bool_, Decimal, numbers.Real)
-_LARGEST = 1e50
-"""The magnitude above which policies refuse a number."""
 _PLAIN = frozenset([float, int, bool, np.float64, np.float32, np.int64])
 
 _Path: TypeAlias = tuple[Hashable, ...]
@@ -27,7 +27,7 @@ def number(value: Any, name: str) -> float:
     if not isinstance(value, REALS):
         raise TypeError(f"{name} must be a real number, got {reprlib.repr(value)}")
     converted = value if isinstance(value, int) else float(value)
-    if not abs(converted) <= _LARGEST:
+    if not abs(converted) <= MAX_MAGNITUDE:
         got = reprlib.repr(value)
         raise ValueError(f"{name} must be finite and at most 1e50 in magnitude, got {got}")
     return float(converted)
@@ -50,7 +50,7 @@ def is_sequence(value: object) -> bool:
 def are_plain(values: Sequence[Any]) -> bool:
     """Return whether these are all valid numbers of the usual types, without a Python loop."""
     try:
-        return _PLAIN.issuperset(map(type, values)) and hypot(*values) <= _LARGEST
+        return _PLAIN.issuperset(map(type, values)) and hypot(*values) <= MAX_MAGNITUDE
     except OverflowError:
         return False
 
@@ -120,7 +120,7 @@ def _gather(
 ) -> None:
     """Put the entries of the container at `path` in `found`."""
     for key, value in entries:
-        if (type(value) is float or type(value) is int) and abs(value) <= _LARGEST:
+        if (type(value) is float or type(value) is int) and abs(value) <= MAX_MAGNITUDE:
             found[path, key, None] = value
         elif isinstance(value, str):
             found[path, key, str(value)] = 1.0

@@ -11,7 +11,6 @@ import typer
 import eluder
 from eluder._extras import needs_extra
 from eluder._progress import busy
-from eluder.cli import run
 from eluder.cli.output import as_json
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -136,7 +135,52 @@ def replay(
         print(f"Saved {best}, fitted to every row, to {save}")
 
 
-app.command(epilog=run.EXAMPLE)(run.run)
+# A line of just \b keeps the next paragraph from being wrapped.
+RUN_EXAMPLE = """Example: eluder run sweep.toml --out results
+
+\b
+# sweep.toml
+horizon = 10_000
+runs = 32
+[environments.RandomLinear]
+n_actions = 50
+sweep.dim = [5, 10]
+[policies.LinTS]
+[policies.LinUCB]
+sweep.alpha = [0.5, 2]
+"""
+
+
+@app.command(epilog=RUN_EXAMPLE)
+def run(
+    experiment: Annotated[Path, typer.Argument(help="A TOML file, as in the example below.")],
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FOLDER", help="Where to write. [default: NAME-results, for NAME.toml]"
+        ),
+    ] = None,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Run on this Dask cluster. Needs eluder[dask]."),
+    ] = None,
+    progress: Annotated[
+        bool | None,
+        typer.Option(help="Show a progress bar. [default: in a terminal]", show_default=False),
+    ] = None,
+    json: AsJson = False,
+) -> None:
+    """Run a grid of environments and policies, and write a report.
+
+    It also writes tables, figures and the settings that repeat them. Finished runs are kept, so
+    the same command resumes after an interruption.
+    """
+    from eluder.sweep.command import sweep
+
+    findings, text = sweep(
+        experiment, out or Path(f"{experiment.stem}-results"), scheduler, progress
+    )
+    print(as_json(findings) if json else text)
 
 
 @app.command(epilog="Example: eluder dimension table.csv --eps 0.1")

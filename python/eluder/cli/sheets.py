@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eluder._extras import needs_extra
+from eluder._native import MAX_MAGNITUDE
 from eluder.tabular import level_of
 
 with needs_extra("cli", "Reading a table"):
@@ -88,8 +89,8 @@ class Sheet:
     def numbers(self, column: int, name: str, advice: str = "") -> NDArray[np.float64]:
         """Return a loaded column of numbers, or raise an error that names the first bad cell."""
         values = self._fetch(f"c{column}")
-        if not (values.min() >= -1e50 and values.max() <= 1e50):
-            row = int(np.argmin(abs(values) <= 1e50))
+        if not (values.min() >= -MAX_MAGNITUDE and values.max() <= MAX_MAGNITUDE):
+            row = int(np.argmin(abs(values) <= MAX_MAGNITUDE))
             cell = self._text_rows(self._skipped + row, 1)[0][column]
             got = f"{cell[:40]!r}" if cell else "an empty cell"
             if re.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?", cell):

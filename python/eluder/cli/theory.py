@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eluder import theory
-from eluder.cli.output import columns
+from eluder._text import columns
 
 _SHOWN = 20
 

@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from eluder import evaluate
-from eluder.cli.output import columns, plain
+from eluder._text import columns
+from eluder.cli.output import plain
 from eluder.cli.replay import Fitted, Log
 from eluder.cli.tables import Table
 from eluder.evaluate.estimate import figures, with_interval

@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eluder import _inputs
+from eluder._native import MAX_MAGNITUDE
 from eluder.evaluate._bounds import Floats, Moments
 
 _RANGES = {
-    "rewards": (-1e50, 1e50, "finite and at most 1e50 in magnitude"),
+    "rewards": (-MAX_MAGNITUDE, MAX_MAGNITUDE, "finite and at most 1e50 in magnitude"),
     "logged": (1e-30, 1.0, "a probability above 0"),
     "target": (0.0, 1.0, "a probability"),
 }

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import eluder
-from eluder.cli.output import columns, plain
-from eluder.results import rounded
+from eluder._text import columns, rounded
+from eluder.cli.output import plain
 from eluder.sweep import figure, grid, ranking, report, settings, work
 from eluder.sweep.folder import Folder
 from eluder.sweep.outcome import TABLES, Outcome, table

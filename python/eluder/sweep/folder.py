@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import io
 import os
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
-from eluder import SimulationResult
+from eluder import SimulationResult, _result_file
 from eluder._files import replacing
 
 
@@ -80,9 +80,8 @@ class Folder:
 
     def write_result(self, name: str, result: SimulationResult) -> None:
         """Write an output that `SimulationResult.load` opens."""
-        with tempfile.TemporaryDirectory(dir=self._hidden) as scratch:
-            result.save(Path(scratch, name))
-            self.write(name, [Path(scratch, name).read_bytes()])
+        _result_file.write(result, archive := io.BytesIO())
+        self.write(name, [archive.getvalue()])
 
     def remove_stale(self, pattern: str, outputs: Iterable[str]) -> None:
         """Remove what earlier settings wrote under names that are no longer outputs."""

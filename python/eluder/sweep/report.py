@@ -8,7 +8,7 @@ from importlib import resources
 
 import eluder
 from eluder._extras import needs_extra
-from eluder.results import rounded
+from eluder._text import rounded
 from eluder.sweep.figure import Drawing
 from eluder.sweep.outcome import Outcome
 from eluder.sweep.ranking import Rank, verdict

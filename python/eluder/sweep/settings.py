@@ -18,9 +18,10 @@ from pathlib import Path
 from typing import Any
 
 import eluder
+from eluder.simulation import MAX_HORIZON, MAX_RUNS
 
 _DEFAULTS = {"title": "", "runs": 32, "seed": 0, "log_x": False, "log_y": False, "version": ""}
-_RANGES = {"horizon": (1, 10**15), "runs": (2, 10**6), "seed": (0, 2**63 - 1)}
+_RANGES = {"horizon": (1, MAX_HORIZON), "runs": (2, MAX_RUNS), "seed": (0, 2**63 - 1)}
 _MOST = {"environments": 100, "policies": 500, "runs in all": 10**6, "rounds in all": 10**15}
 _LONGEST_NAME = 100
 

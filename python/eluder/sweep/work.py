@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-import os
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any, NamedTuple, Protocol
 
 import eluder
-from eluder import SimulationResult
+from eluder import SimulationResult, _native
 from eluder._progress import ProgressBar
 from eluder.sweep.folder import Folder
 from eluder.sweep.grid import Cell
@@ -67,9 +66,7 @@ class Venue(Protocol):
 class Here:
     """This process, which plays one block at a time on all its cores."""
 
-    def __init__(self) -> None:
-        cores = os.cpu_count() or 1
-        self.cores = min(cores, int(os.environ.get("ELUDER_NUM_THREADS") or cores))
+    cores = _native.THREADS
 
     def slots(self) -> int:
         """Return 1."""

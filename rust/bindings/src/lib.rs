@@ -61,13 +61,15 @@ mod _native {
     #[pymodule_export]
     const MAX_ARMS: usize = limits::MAX_ARMS;
     #[pymodule_export]
+    const MAX_MAGNITUDE: f64 = limits::MAX_MAGNITUDE;
+    #[pymodule_export]
     const MAX_ROWS: usize = limits::MAX_ROWS;
     #[pymodule_export]
     const MAX_VALUES: usize = limits::MAX_VALUES;
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
-        threads::requested().or_raise()?;
+        module.add("THREADS", threads::requested().or_raise()?)?;
         module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
         module.add("SIMD", Isa::requested().or_raise()?.name())
     }
