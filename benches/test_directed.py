@@ -40,10 +40,11 @@ def test_ids_round(race, count, dim, kind, start, contender):
     )
 
 
-def test_lower_bound(race):
-    actions, thetas = features("sphere", (10_000, 20)), features("sphere", (20, 20), seed=2)
+@pytest.mark.parametrize("kind", ["sphere", "clustered"])
+def test_lower_bound(race, kind):
+    actions, thetas = features(kind, (10_000, 20)), features("sphere", (20, 20), seed=2)
 
     def run():
         assert all(eluder.theory.lower_bound(actions, theta).converged for theta in thetas)
 
-    race("directed: lower_bound, 10,000 x 20", "eluder", run, units=20, repeats=1)
+    race(f"directed: lower_bound, 10,000 x 20, {kind}", "eluder", run, units=20, repeats=1)

@@ -12,6 +12,10 @@ use crate::error::{Error, Result};
 use crate::theory::geometry::{columns, greedy_basis};
 
 const MOST_ROUNDS: usize = 200;
+/// Actions that are worked on together, few enough to stay in the cache.
+const BLOCK: usize = 256;
+/// A variable whose price is under this share of the others' has next to no weight.
+const IDLE: f64 = 0.9;
 
 /// Feasible weights and multipliers, by action, whose sums are `upper` and `lower`.
 pub(super) struct Solution {
@@ -49,6 +53,12 @@ pub(super) fn squared_norms(points: &Mat<f64>) -> Vec<f64> {
     (0..points.ncols()).map(|j| points.col_as_slice(j).iter().map(|x| x * x).sum()).collect()
 }
 
+/// The squared norms of the columns of `map(points)`, which is never held whole.
+fn mapped_norms(points: MatRef<f64>, map: impl Fn(MatRef<f64>) -> Mat<f64>) -> Vec<f64> {
+    let block = |first| points.subcols(first, BLOCK.min(points.ncols() - first));
+    (0..points.ncols()).step_by(BLOCK).flat_map(|first| squared_norms(&map(block(first)))).collect()
+}
+
 pub(super) fn largest(values: &[f64]) -> f64 {
     values.iter().copied().fold(0.0, f64::max)
 }
@@ -76,20 +86,24 @@ pub(super) fn solve(
     let (batch, mut variables, mut constraints) =
         ((2 * u.nrows()).max(10), greedy_basis(u), Vec::new());
     let start = Whitener::new(columns(u, &variables).as_ref(), &vec![1.0; variables.len()]);
-    admit(&mut constraints, &squared_norms(&start.apply(v)), batch);
+    admit(&mut constraints, &mapped_norms(v, |block| start.apply(block)), batch);
     let (mut inner_tolerance, mut best) = (1e-2_f64.max(tolerance / 2.0), None::<Solution>);
+    // The basis keeps `M` invertible. Any other variable may leave, but only once, lest they cycle.
+    let mut may_leave = vec![true; u.ncols()];
+    variables.iter().for_each(|&at| may_leave[at] = false);
     for _ in 0..MOST_ROUNDS {
         let (some_u, some_v) = (columns(u, &variables), columns(v, &constraints));
         let (weights, multipliers) =
             newton::solve(some_u.as_ref(), some_v.as_ref(), inner_tolerance, cancel)?;
 
         let whitener = Whitener::new(some_u.as_ref(), &weights);
-        let white_v = whitener.apply(v);
-        let g = squared_norms(&white_v);
+        let (g, white_v) =
+            (mapped_norms(v, |block| whitener.apply(block)), whitener.apply(some_v.as_ref()));
         let pulls = Mat::from_fn(constraints.len(), u.nrows(), |x, i| {
-            multipliers[x].sqrt() * white_v[(i, constraints[x])] / g[constraints[x]]
-        });
-        let prices = squared_norms(&(pulls.qr().thin_R() * whitener.apply(u)));
+            multipliers[x].sqrt() * white_v[(i, x)] / g[constraints[x]]
+        })
+        .qr();
+        let prices = mapped_norms(u, |block| pulls.thin_R() * whitener.apply(block));
         let (most_g, most_price) = (largest(&g), largest(&prices));
         let solution = Solution {
             lower: multipliers.iter().sum::<f64>() / most_price,
@@ -108,6 +122,8 @@ pub(super) fn solve(
         if gap <= tolerance {
             break;
         }
+        let bar = IDLE * variables.iter().map(|&at| prices[at]).fold(0.0, f64::max);
+        variables.retain(|&at| prices[at] >= bar || !std::mem::take(&mut may_leave[at]));
         if admit(&mut variables, &prices, batch) | admit(&mut constraints, &g, batch) {
             inner_tolerance = inner_tolerance.min(gap / 100.0).max(tolerance / 2.0);
         } else if inner_tolerance > tolerance / 2.0 {
