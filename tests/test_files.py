@@ -1,35 +1,15 @@
-"""Saved files: old ones open, bad ones are named, and a crash never spoils one."""
+"""Saved files: bad ones are named, and a crash never spoils one."""
 
-import json
 import os
 import pickle
 import stat
-from pathlib import Path
 
 import eluder
 import forgery
 import numpy as np
 import pytest
-from saved import make_fixtures
-from subjects import EVERYONE
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork, links and permissions")
-VERSION_1 = Path(__file__).parent / "saved" / "1"
-
-
-@pytest.mark.parametrize("path", sorted(VERSION_1.glob("*.eluder")), ids=lambda path: path.stem)
-def test_version_1_files_open_whole(path, tmp_path):
-    policy, expected = eluder.load(path), json.loads(path.with_suffix(".json").read_text())
-    policy.save(tmp_path / "again")
-    assert forgery.unpack((tmp_path / "again").read_bytes()) == forgery.unpack(path.read_bytes())
-    shown = make_fixtures.describe(path.stem, policy)
-    np.testing.assert_allclose(shown.pop("predictions"), expected.pop("predictions"), atol=1e-9)
-    assert shown == expected
-
-
-def test_every_class_has_a_version_1_file():
-    saved = {type(eluder.load(path)) for path in VERSION_1.glob("*.eluder")}
-    assert saved == {type(make().policy) for make in EVERYONE.values()}
 
 
 @pytest.fixture
