@@ -91,10 +91,12 @@ def test_per_arm_forgetting(race, arms, dim, contender):
 @pytest.mark.parametrize("job", ["merge", "pickle", "unpickle", "save"])
 def test_whole_state(race, job, tmp_path):
     bandit, (rows, rewards) = eluder.PerArm(eluder.LinTS(32), range(1000)), trained(32, 100_000)
-    bandit.update_batch(np.arange(100_000) % 1000, rows, rewards)
+    shard = copy.copy(bandit)
+    for policy in (bandit, shard):
+        policy.update_batch(np.arange(100_000) % 1000, rows, rewards)
     data = pickle.dumps(bandit)
     jobs = {
-        "merge": lambda twin: twin.merge(bandit),
+        "merge": lambda twin: twin.merge(shard),
         "pickle": pickle.dumps,
         "unpickle": lambda _: pickle.loads(data),
         "save": lambda twin: twin.save(tmp_path / "policy"),

@@ -55,7 +55,6 @@ class Recommender:
         self.policy: eluder.PerArm[str] = eluder.PerArm(eluder.LinTS(DIM), ITEMS, seed=seed)
         if self.checkpoint.exists():
             self.policy = eluder.load(self.checkpoint)
-            self.policy.reseed(seed)  # Or it would repeat the draws made since the checkpoint.
         for item in ITEMS:
             self._admit(item)
         # With no isolation level, each statement commits before it returns.

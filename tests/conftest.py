@@ -1,8 +1,11 @@
+import copy
 import os
+import pickle
 import subprocess
 import sys
 import textwrap
 
+import eluder
 import numpy as np
 import pytest
 from hypothesis import settings
@@ -39,6 +42,18 @@ def make_any(request):
 @pytest.fixture
 def subject(make):
     return make().trained()
+
+
+@pytest.fixture(params=["file", "pickle", "deepcopy"])
+def duplicate(request, tmp_path):
+    """Return a function that copies a policy, in each way in turn."""
+
+    def through_a_file(policy):
+        policy.save(tmp_path / "policy")
+        return eluder.load(tmp_path / "policy")
+
+    ways = {"file": through_a_file, "pickle": lambda policy: pickle.loads(pickle.dumps(policy))}
+    return ways.get(request.param, copy.deepcopy)
 
 
 @pytest.fixture

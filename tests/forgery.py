@@ -17,7 +17,7 @@ def unpack(data):
     return msgpack.unpackb(data[24:])
 
 
-def seal(body, version=1):
+def seal(body, version=2):
     return b"\x89ELUDER\n" + struct.pack("<IQI", version, len(body), zlib.crc32(body)) + body
 
 

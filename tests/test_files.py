@@ -25,7 +25,7 @@ def path(tmp_path):
         (lambda data: data[:9], "it is truncated, to 9 bytes"),
         (lambda data: data[:-1], r"it is truncated, to \d+ bytes of \d+"),
         (lambda data: data[:-1] + b"?", "it is corrupt: its checksum does not match"),
-        (lambda data: forgery.seal(data[24:], 2), "it has format version 2, .* upgrade eluder"),
+        (lambda data: forgery.seal(data[24:], 3), "it has format version 3, .* upgrade eluder"),
         (lambda data: pickle.dumps(eluder.LinUCB(3)), "it is not a policy that eluder saved"),
         (lambda data: forgery.seal(b"\x81\xa1x" + b"\x91" * 10**6), "it is corrupt"),
         (lambda data: forgery.seal(b"\x81\xa7columns\xdd\xff\xff\xff\xff"), "it is corrupt"),
@@ -82,6 +82,41 @@ def test_saving_keeps_links_and_permissions_and_leaves_nothing_else(path, tmp_pa
     with pytest.raises(OSError, match="must be an ordinary file"):
         eluder.UCB(2).save(tmp_path)
     assert sorted(os.listdir(tmp_path)) == ["link", "policy"]
+
+
+@pytest.mark.skipif(os.name != "posix" or os.geteuid() != 0, reason="needs root")
+def test_root_leaves_a_file_with_its_owner(path):
+    os.chown(path, 1234, 5678)
+    path.chmod(0o600)
+    eluder.UCB(2).save(path)
+    status = path.stat()
+    assert (status.st_uid, status.st_gid, stat.S_IMODE(status.st_mode)) == (1234, 5678, 0o600)
+
+
+@posix
+def test_a_file_that_may_not_be_written_is_not_replaced(python):
+    code = """
+    import os, tempfile, eluder
+    if os.geteuid() == 0:
+        os.seteuid(1234)
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        eluder.LinUCB(2).save(path := folder + "/policy")
+        os.chmod(path, 0o444)
+        try:
+            eluder.UCB(2).save(path)
+        except PermissionError as error:
+            print(error.filename == path, type(eluder.load(path)).__name__)
+    """
+    assert python(code) == "True LinUCB"
+
+
+def test_a_large_array_is_stored_in_pieces(path, rng):
+    policy = eluder.LinUCB(300)
+    policy.update_batch(rng.random((5, 300)), rng.random(5))
+    policy.save(path)
+    upper = forgery.unpack(path.read_bytes())["learnt"]["shared"]["model"]["regression"]["upper"]
+    assert [len(piece) // 8 for piece in upper] == [2**15, 300 * 299 // 2 - 2**15]
+    assert (eluder.load(path).width(np.eye(300)) == policy.width(np.eye(300))).all()
 
 
 @posix

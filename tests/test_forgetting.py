@@ -4,7 +4,6 @@ import eluder
 import forgery
 import numpy as np
 import pytest
-from eluder import _native
 
 
 def constant_ridge(rows, rewards, discount, ridge=1.0):
@@ -54,7 +53,7 @@ def test_the_learnt_noise_is_discounted_too(per_arm, rng):
     policy = eluder.PerArm(policy, [0], intercept=False) if per_arm else policy
     for row, reward in zip(rows, rewards, strict=True):
         policy.update(*[0] * per_arm, row, reward)
-    (learnt,) = forgery.unpack(_native.encode_policy(policy, True)[0])["learnt"].values()
+    (learnt,) = forgery.unpack(policy.__reduce__()[1][1])["learnt"].values()
     tally = learnt.get("model", learnt)["tally"]
     _, theta, weights = constant_ridge(rows, rewards, 0.8)
     assert tally["remembered"] == pytest.approx(weights.sum())

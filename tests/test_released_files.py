@@ -13,6 +13,7 @@ from subjects import EVERYONE
 
 SAVED = Path(__file__).parent / "saved"
 FILES = sorted(SAVED.glob("*/*.eluder"))
+FOLDERS = sorted({path.parent for path in FILES})
 
 
 def unpickled(folder, name):
@@ -33,12 +34,34 @@ def test_a_saved_policy_goes_on_as_it_did(path, way, tmp_path):
     assert shown == expected
 
 
-@pytest.mark.parametrize(
-    "folder", sorted({path.parent for path in FILES}), ids=lambda folder: folder.name
-)
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_every_class_has_a_file(folder):
     saved = {type(eluder.load(path)) for path in folder.glob("*.eluder")}
     assert saved == {type(make().policy) for make in EVERYONE.values()} | {eluder.Tabular}
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_policies_that_were_saved_with_no_seed_draw_afresh(folder):
+    first, second = (unpickled(folder, "others")["unseeded"] for _ in range(2))
+    for pair in zip(first, second, strict=True):
+        shown = make_fixtures.shown_in(type(pair[0]).__name__, pair[0], 0)
+        draws = [[policy.decide(*shown, explore=1).choice for _ in range(40)] for policy in pair]
+        assert draws[0] != draws[1]
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_saved_shards_merge_once(folder):
+    base, first, second = unpickled(folder, "others")["shards"]
+    first.merge(second, base=base)
+    with pytest.raises(ValueError, match="merged already"):
+        first.merge(unpickled(folder, "others")["shards"][2], base=base)
+    # Two workers that load one file go on from the same rows.
+    worker = unpickled(folder, "others")["shards"][0]
+    for policy in (worker, base):
+        policy.update(np.ones(4), 1)
+    with pytest.raises(ValueError, match=r"^base must be given"):
+        worker.merge(base)
+    assert first.count == 33
 
 
 def test_a_pickled_action_set_opens():

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eluder import _native
+from eluder import _native, _row_labels
 
 _NUMERIC = "biuf"
 
@@ -108,8 +108,9 @@ def as_available_arms(value: Any, name: str) -> Any:
     """Return a list of arms, or what stands for a mask over them."""
     if isinstance(value, Mapping):
         raise TypeError(f"{name} must list arms or be a mask, got {reprlib.repr(value)}")
-    if hasattr(value, "iloc") and value.ndim == 1 and value.dtype.kind == "b":
-        is_positional = type(value.index).__name__ == "RangeIndex"
+    if _row_labels.is_mask(value):
+        index = value.index
+        is_positional = type(index).__name__ == "RangeIndex" and _row_labels.is_default(index)
         return value.tolist() if is_positional else value.index[value.to_numpy()].tolist()
     return as_labels(value, name)
 

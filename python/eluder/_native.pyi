@@ -248,7 +248,10 @@ class EpisodeBase:
 def init_policy(policy: object, name: str, seed: int | None, /, **arguments: object) -> None: ...
 def policy_recipe(policy: object, wanted: str | None) -> tuple[str, dict[str, Any]]: ...
 def encode_policy(
-    policy: object, with_labels: bool, inputs: Sequence[Any] | None = None
+    policy: object,
+    write: Callable[[bytes], object],
+    with_labels: bool,
+    inputs: Sequence[Any] | None = None,
 ) -> tuple[bytes, list[Hashable] | None]: ...
 def replay(
     policy: object,

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import copy
 import inspect
-import os
+import io
 from collections.abc import Hashable, Sequence
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, BinaryIO, Generic, NamedTuple, Self, TypeVar
 
 import eluder
 from eluder import _native
@@ -36,32 +36,40 @@ class Stateful(Described):
         """Write the whole state, generator included, for `eluder.load`.
 
         The file is replaced atomically: whatever happens, `path` holds the old policy or the new
-        one. A subclass is saved as the class that it extends, without its own attributes.
+        one. Once this returns, the file has all that was learnt before the call, even if other
+        threads save too. A subclass is saved as the class that it extends, without its attributes.
         """
-        path, (data, _) = os.fspath(path), _native.encode_policy(self, True, self._raw_inputs)
-        try:
-            restore(type(self), data, None)
-        except ValueError as error:  # A file that would not load must not replace one that does.
-            raise ValueError(
-                f"cannot save a model whose numbers have overflowed: {error}"
-            ) from None
         with replacing(path) as file:
-            file.write(data)
+            self._write(file, with_labels=True)
+
+    def _write(self, file: BinaryIO, *, with_labels: bool) -> list[Hashable] | None:
+        """Write the state, and return the labels of the arms unless it is to hold them."""
+        file.write(bytes(_native.HEADER))
+        inputs = self._raw_inputs if with_labels else None
+        header, labels = _native.encode_policy(self, file.write, with_labels, inputs)
+        file.seek(0)
+        file.write(header)
+        return labels
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return restore, (type(self), *_native.encode_policy(self, False)), self.__getstate__()
+        labels = self._write(file := io.BytesIO(), with_labels=False)
+        return restore, (type(self), file.getvalue(), labels), self.__getstate__()
 
     def __copy__(self) -> Self:
-        twin: Any = type(self).__new__(type(self))
-        twin._copy_from(self)
-        twin.__dict__.update(self.__dict__)
-        copied: Self = twin
-        return copied
+        twin = self._native_copy()
+        _set_attributes(twin, self.__getstate__())
+        return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin = memo[id(self)] = self.__copy__()
-        twin.__dict__.update(copy.deepcopy(self.__dict__, memo))
+        twin = memo[id(self)] = self._native_copy()
+        _set_attributes(twin, copy.deepcopy(self.__getstate__(), memo))
         return twin
+
+    def _native_copy(self) -> Self:
+        twin: Any = type(self).__new__(type(self))
+        twin._copy_from(self)
+        copied: Self = twin
+        return copied
 
     def _setting(self, name: str) -> object:
         arguments = _native.policy_recipe(self, name)[1]
@@ -80,6 +88,17 @@ class Stateful(Described):
 
     def __repr__(self) -> str:
         return self._call(type(self).__name__)
+
+
+def _set_attributes(policy: object, state: Any) -> None:
+    """Restore what `__getstate__` gave, as pickle does."""
+    if state is not None and hasattr(policy, "__setstate__"):
+        policy.__setstate__(state)
+        return
+    attributes, slots = state if isinstance(state, tuple) else (state, {})
+    vars(policy).update(attributes or {})
+    for name, value in slots.items():
+        setattr(policy, name, value)
 
 
 def restore(kind: type[Stateful], data: bytes, arms: list[Hashable] | None) -> Any:

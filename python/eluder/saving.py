@@ -12,10 +12,11 @@ from eluder.tabular import Input
 
 
 def load(path: StrPath) -> Any:
-    """Return the policy that `save` wrote to `path`. It continues exactly as the saved one would.
+    """Return the policy that `save` wrote to `path`.
 
-    Loading runs no code from the file. One that is truncated, corrupt or from a newer format raises
-    `ValueError`.
+    If it was given a seed, it continues exactly as the saved one would, and otherwise it draws
+    afresh. Loading runs no code from the file. One that is truncated, corrupt or from a newer
+    format raises `ValueError`.
     """
     path = os.fspath(path)
     with open(path, "rb") as file:

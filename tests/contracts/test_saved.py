@@ -1,7 +1,6 @@
 """Contract 4: a saved and restored policy continues identically. No file can crash the reader."""
 
 import copy
-import pickle
 
 import eluder
 import forgery
@@ -10,36 +9,26 @@ import pytest
 from subjects import run
 
 
-@pytest.fixture(params=["file", "pickle", "deepcopy"])
-def restored(request, tmp_path):
-    def through_a_file(policy):
-        policy.save(tmp_path / "policy")
-        return eluder.load(tmp_path / "policy")
-
-    ways = {"file": through_a_file, "pickle": lambda policy: pickle.loads(pickle.dumps(policy))}
-    return ways.get(request.param, copy.deepcopy)
-
-
 @pytest.mark.parametrize("rounds", [0, 3, 150])
-def test_a_restored_policy_continues_identically(make_any, restored, rounds, rng):
+def test_a_restored_policy_continues_identically(make_any, duplicate, rounds, rng):
     subject = make_any()
     run(subject, subject.policy, rounds)
     for _ in range(3):  # still awaiting their feedback
         subject.policy.select(*subject.shown(subject.offer(rng)))
-    original, twin = subject.policy, restored(subject.policy)
+    original, twin = subject.policy, duplicate(subject.policy)
     assert (type(twin), repr(twin)) == (type(original), repr(original))
     assert run(subject, twin, 80, seed=4) == run(subject, original, 80, seed=4)
     expected, subject.policy = subject.behaviour(), twin
     assert subject.behaviour() == expected
 
 
-def test_names_and_added_features_are_restored(subject, restored, rng):
+def test_names_and_added_features_are_restored(subject, duplicate, rng):
     *keys, rows, rewards = subject.batch(rng, 9)
     subject.policy.update_batch(*keys, pd.DataFrame(rows, columns=[*"abcdé"]), rewards)
     subject.policy.add_features(["f"])
     subject.policy.add_features(2)
     subject.dim += 3
-    expected, subject.policy = subject.behaviour(), restored(subject.policy)
+    expected, subject.policy = subject.behaviour(), duplicate(subject.policy)
     assert subject.policy.columns == (*"abcdéf", None, None)
     assert subject.behaviour() == expected
 

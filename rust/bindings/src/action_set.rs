@@ -10,7 +10,7 @@ use numpy::{Element, PyArray2, PyArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
-use crate::arrays::{Array, MATRIX};
+use crate::arrays::{Array, MATRIX, row_labels};
 use crate::columns::{Columns, Names, adopt, conflict, names};
 use crate::errors::raise;
 use crate::guarded::run;
@@ -27,6 +27,9 @@ pub struct ActionSet {
     columns: Columns,
     /// Never handed out, as its holder could change its shape.
     view: Py<PyAny>,
+    /// The index of the pandas frame that it was made from, or `None`.
+    #[pyo3(get, name = "_row_labels")]
+    row_labels: Py<PyAny>,
 }
 
 /// Keeps a catalogue alive for the arrays that look into it.
@@ -51,7 +54,8 @@ impl ActionSet {
             Values::Double(values) => view(values, catalogue.rows(), owner),
             Values::Single(values) => view(values, catalogue.rows(), owner),
         };
-        Ok(Self { catalogue, columns, view })
+        let row_labels = row_labels(py)?.call_method1("of", (features,))?.unbind();
+        Ok(Self { catalogue, columns, view, row_labels })
     }
 }
 
@@ -117,13 +121,22 @@ impl ActionSet {
 
     fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyTuple>> {
         let (py, set) = (this.py(), this.get());
-        (this.get_type().getattr("_restore")?, (set.features(py)?, set.columns(py)?))
+        (
+            this.get_type().getattr("_restore")?,
+            (set.features(py)?, set.columns(py)?, &set.row_labels),
+        )
             .into_pyobject(py)
     }
 
     #[staticmethod]
-    fn _restore(features: Any, columns: Option<Vec<Option<String>>>) -> PyResult<Self> {
-        Ok(Self { columns: columns.map(Arc::from), ..Self::new(features)? })
+    #[pyo3(signature = (features, columns, row_labels=None))]
+    fn _restore(
+        features: Any,
+        columns: Option<Vec<Option<String>>>,
+        row_labels: Option<Py<PyAny>>,
+    ) -> PyResult<Self> {
+        let row_labels = row_labels.unwrap_or_else(|| features.py().None());
+        Ok(Self { columns: columns.map(Arc::from), row_labels, ..Self::new(features)? })
     }
 
     fn __repr__(&self) -> String {

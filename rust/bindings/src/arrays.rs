@@ -1,7 +1,5 @@
 //! Arrays from Python: read in place where possible, and matched by column name.
 
-use std::borrow::Cow;
-
 use eluder_core::error::Error;
 use eluder_core::kernel::{Rows, Values};
 use eluder_core::limits;
@@ -22,6 +20,12 @@ use crate::scalars::Any;
 pub fn inputs<'py>(py: Python<'py>) -> PyResult<&'py Bound<'py, PyModule>> {
     static MODULE: PyOnceLock<Py<PyModule>> = PyOnceLock::new();
     Ok(MODULE.get_or_try_init(py, || py.import("eluder._inputs").map(Bound::unbind))?.bind(py))
+}
+
+/// The module `eluder._row_labels`.
+pub fn row_labels<'py>(py: Python<'py>) -> PyResult<&'py Bound<'py, PyModule>> {
+    static MODULE: PyOnceLock<Py<PyModule>> = PyOnceLock::new();
+    Ok(MODULE.get_or_try_init(py, || py.import("eluder._row_labels").map(Bound::unbind))?.bind(py))
 }
 
 /// A float array of up to three dimensions.
@@ -209,13 +213,21 @@ impl<'py> Array<'py> {
         Ok(self.rows())
     }
 
-    /// The values in float64, unchecked.
-    pub fn doubles(&self) -> Cow<'_, [f64]> {
+    /// An unchecked float64 copy, which no other thread can change between its check and its use.
+    pub fn doubles(&self) -> PyResult<Vec<f64>> {
         match self.values() {
-            Values::Double(values) => Cow::Borrowed(values),
-            Values::Single(values) => values.iter().map(|&value| f64::from(value)).collect(),
+            Values::Double(values) => copy_of(self.name, values),
+            Values::Single(values) => copy_of(self.name, values),
         }
     }
+}
+
+/// A float64 copy, unless memory is short.
+pub fn copy_of<T: Copy + Into<f64>>(name: &'static str, values: &[T]) -> PyResult<Vec<f64>> {
+    let mut copy = Vec::new();
+    copy.try_reserve_exact(values.len()).map_err(|_| raise(Error::Memory(name)))?;
+    copy.extend(values.iter().map(|&value| value.into()));
+    Ok(copy)
 }
 
 /// A number of dimensions, and how to describe it.
@@ -257,7 +269,7 @@ pub fn integers(array: Any) -> PyResult<Vec<i64>> {
 
 /// An optional vector of probabilities, unchecked.
 pub fn chances(name: &'static str, value: Option<Any>) -> PyResult<Option<Vec<f64>>> {
-    value.map(|value| Ok(Array::read(name, value, &[COLUMN])?.doubles().into_owned())).transpose()
+    value.map(|value| Array::read(name, value, &[COLUMN])?.doubles()).transpose()
 }
 
 /// Hands `values` to NumPy, without a copy.
@@ -275,16 +287,30 @@ pub fn output<'py, T: Element>(
     if shape.len() == 1 { Ok(flat.into_any()) } else { Ok(flat.reshape(shape)?.into_any()) }
 }
 
-/// The rewards and weights of a batch.
-pub struct Feedback<'py>(Array<'py>, Option<Array<'py>>);
-
-impl<'py> Feedback<'py> {
-    pub fn read(rewards: Any<'_, 'py>, weights: Option<Any<'_, 'py>>) -> PyResult<Self> {
-        let weights = weights.map(|weights| Array::read("weights", weights, &[COLUMN]));
-        Ok(Self(Array::read("rewards", rewards, &[COLUMN])?, weights.transpose()?))
+/// `value`, in the order of the rows of `beside` if both have row labels, as pandas objects do.
+pub fn aligned<'py>(name: &str, value: Any<'_, 'py>, beside: Any) -> PyResult<Bound<'py, PyAny>> {
+    let is_plain = |value: Any| {
+        value.is_exact_instance_of::<PyUntypedArray>() || value.is_exact_instance_of::<PyList>()
+    };
+    if is_plain(value) || is_plain(beside) {
+        return Ok(value.clone());
     }
+    row_labels(value.py())?
+        .call_method1(intern!(value.py(), "aligned"), (value, name, beside.as_unbound()))
+}
 
-    pub fn doubles(&self) -> (Cow<'_, [f64]>, Option<Cow<'_, [f64]>>) {
-        (self.0.doubles(), self.1.as_ref().map(Array::doubles))
+/// The rewards and weights of a batch.
+pub struct Feedback {
+    pub rewards: Vec<f64>,
+    pub weights: Option<Vec<f64>>,
+}
+
+impl Feedback {
+    /// Reads them for the rows of `beside`.
+    pub fn read(rewards: Any, weights: Option<Any>, beside: Any) -> PyResult<Self> {
+        let read =
+            |name, value| Array::read(name, &aligned(name, value, beside)?, &[COLUMN])?.doubles();
+        let rewards = read("rewards", rewards)?;
+        Ok(Self { rewards, weights: weights.map(|weights| read("weights", weights)).transpose()? })
     }
 }

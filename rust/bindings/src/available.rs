@@ -5,8 +5,9 @@ use eluder_core::policy::Availability;
 use eluder_core::search::Available;
 use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
+use pyo3::types::PyList;
 
-use crate::arrays::{as_tuple, contents, inputs, integers};
+use crate::arrays::{as_tuple, contents, inputs, integers, row_labels};
 use crate::errors::{OrRaise, raise};
 use crate::scalars::Any;
 
@@ -21,23 +22,36 @@ pub enum Allowed<'py> {
 }
 
 impl<'py> Allowed<'py> {
+    /// For a decision among the rows of `actions`, or for `None` among numbered actions.
     #[inline]
-    pub fn read(value: Option<Any<'_, 'py>>) -> PyResult<Self> {
-        value.map_or(Ok(Self::All), Self::convert)
+    pub fn read(value: Option<Any<'_, 'py>>, actions: Any) -> PyResult<Self> {
+        let Some(value) = value else { return Ok(Self::All) };
+        Self::mask(value).map_or_else(|| Self::convert(&Self::aligned(value, actions)?), Ok)
     }
 
     /// The same for a batch, which may have a list for each decision.
-    pub fn read_each(value: Option<Any<'_, 'py>>) -> PyResult<Self> {
+    pub fn read_each(value: Option<Any<'_, 'py>>, action_sets: Any) -> PyResult<Self> {
         let Some(value) = value.filter(|value| Self::mask(value).is_none()) else {
-            return Self::read(value);
+            return Self::read(value, action_sets);
         };
+        let value = &row_labels(value.py())?
+            .call_method1("aligned_masks", (value, action_sets.as_unbound()))?;
         let lists = inputs(value.py())?.call_method1("as_row_lists", (value,))?;
         lists
             .extract::<Option<_>>()?
             .map_or_else(|| Self::convert(value), |lists| Ok(Self::Lists(lists)))
     }
 
-    fn convert(value: Any<'_, 'py>) -> PyResult<Self> {
+    fn aligned(value: Any<'_, 'py>, actions: Any) -> PyResult<Bound<'py, PyAny>> {
+        if value.is_exact_instance_of::<PyList>() || value.is_exact_instance_of::<PyUntypedArray>()
+        {
+            return Ok(value.clone());
+        }
+        row_labels(value.py())?.call_method1("aligned_mask", (value, actions.as_unbound()))
+    }
+
+    /// Reads it by position.
+    pub fn convert(value: Any<'_, 'py>) -> PyResult<Self> {
         if let Some(mask) = Self::mask(value) {
             return Ok(mask);
         }
@@ -56,7 +70,7 @@ impl<'py> Allowed<'py> {
 
     /// For one decision among `len` candidates.
     #[inline]
-    pub fn among(&self, len: usize) -> PyResult<Available<'_>> {
+    pub fn among(&self, len: usize) -> PyResult<Available> {
         match self {
             Self::All => Ok(Available::All),
             Self::Mask(mask) => Available::mask(bytes(mask, &[len])?, len).or_raise(),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use eluder_core::kernel::Rows;
 use eluder_core::policy::index::is_bernoulli;
+use eluder_core::random;
 use eluder_core::simulation::{
     Classification, Environment, Episode, Menu, Menus, Payoff, RandomLinear,
 };
@@ -16,7 +17,7 @@ use crate::arrays::{Array, COLUMN, FEATURES, MATRIX, TABLE, chances, output};
 use crate::columns::{Columns, Names, names};
 use crate::errors::{OrRaise, bad_value};
 use crate::foreign::to_python;
-use crate::guarded::{Guarded, run};
+use crate::guarded::{Guarded, Inherited, run};
 use crate::scalars::{self, Any, number, size};
 
 /// An environment that runs in Rust.
@@ -25,6 +26,10 @@ use crate::scalars::{self, Any, number, size};
 pub struct EnvironmentBase {
     pub state: Guarded<Arc<dyn Environment>>,
 }
+
+impl Inherited for Arc<dyn Environment> {}
+
+impl Inherited for (Box<dyn Episode>, bool) {}
 
 impl EnvironmentBase {
     fn install(
@@ -51,7 +56,11 @@ impl EnvironmentBase {
     }
 
     fn _start(&self, seed: Any) -> PyResult<EpisodeBase> {
-        let (py, seed, started) = (seed.py(), scalars::seed(seed)?, EpisodeBase::default());
+        let (py, seed, started) = (
+            seed.py(),
+            scalars::seed(seed)?.unwrap_or_else(random::fresh_seed),
+            EpisodeBase::default(),
+        );
         let environment = self.state.lock(py)?.clone();
         let (rows, dim) = environment.shape();
         let episode =
@@ -108,7 +117,7 @@ fn linear_menu(
     let (actions, columns) = Offer::read(name, actions)?.prepared(actions.py())?;
     theta.rows_like(&columns)?;
     let dim = actions.rows().dim();
-    Ok((Menu::linear(actions, &theta.doubles()).or_raise()?, dim, columns))
+    Ok((Menu::linear(actions, &theta.doubles()?).or_raise()?, dim, columns))
 }
 
 /// Returns the number of features and their names.
@@ -149,7 +158,7 @@ pub fn init_bernoulli(
     let (py, means) = (means.py(), Array::read("means", means, &[COLUMN])?);
     let actions =
         actions.map(|actions| Offer::read("actions", actions)?.prepared(py)).transpose()?;
-    let menu = Menu::chances(&means.doubles(), actions.map(|(catalogue, _)| catalogue));
+    let menu = Menu::chances(&means.doubles()?, actions.map(|(catalogue, _)| catalogue));
     environment.install(py, menu.map(|menu| Menus::single(menu, Payoff::Bernoulli)))?;
     Ok(means.rows().dim())
 }

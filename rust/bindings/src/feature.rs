@@ -1,6 +1,6 @@
 //! The methods that every feature policy inherits.
 
-use eluder_core::model::{Observations, Quantity, update_nanoseconds};
+use eluder_core::model::{Footprint, Observations, Quantity, update_nanoseconds};
 use eluder_core::policy::FeaturePolicy;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
@@ -9,17 +9,20 @@ use crate::action_set::Offer;
 use crate::arrays::{Array, FEATURES, Feedback, STACK, output, vector};
 use crate::available::Allowed;
 use crate::columns::{self, Columns, Growth, Names, adopt, names};
-use crate::errors::bad_type;
-use crate::guarded::{Guarded, run};
+use crate::errors::{OrRaise, bad_type};
+use crate::guarded::{Guarded, Inherited, run};
 use crate::logging;
 use crate::scalars::{self, Any};
 
-#[derive(Clone)]
 pub struct State {
     pub policy: FeaturePolicy,
     pub columns: Columns,
-    /// Whether it was given a seed, which a `PerArm` then carries on from.
-    pub seeded: bool,
+}
+
+impl Inherited for State {
+    fn after_fork(&mut self) {
+        self.policy.branch();
+    }
 }
 
 /// A policy whose actions are rows of features.
@@ -35,7 +38,8 @@ impl FeatureBase {
         let base = policy
             .cast::<Self>()
             .map_err(|_| bad_type(name, "a policy of the same class", policy))?;
-        Ok(base.get().state.lock(policy.py())?.clone())
+        let State { policy, columns } = &*base.get().state.lock(policy.py())?;
+        Ok(State { policy: policy.try_clone().or_raise()?, columns: columns.clone() })
     }
 
     fn evaluate<'py>(
@@ -44,7 +48,7 @@ impl FeatureBase {
         quantity: Quantity,
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, mut actions) = (actions.py(), Offer::read("actions", actions)?);
-        let State { policy, columns, .. } = &*self.state.lock(py)?;
+        let State { policy, columns } = &*self.state.lock(py)?;
         let rows = actions.actions_like(columns)?.rows();
         let nanoseconds = policy.nanoseconds(rows.len());
         let values =
@@ -59,9 +63,10 @@ impl FeatureBase {
         k: usize,
     ) -> PyResult<Vec<i64>> {
         let (py, mut sets) = (action_sets.py(), Array::read("action_sets", action_sets, &[STACK])?);
-        let ([decisions, len, _], allowed) = (sets.shape(), Allowed::read_each(available)?);
+        let ([decisions, len, _], allowed) =
+            (sets.shape(), Allowed::read_each(available, action_sets)?);
         let available = allowed.among_each(decisions, len)?;
-        let State { policy, columns, .. } = &mut *self.state.lock(py)?;
+        let State { policy, columns } = &mut *self.state.lock(py)?;
         let (rows, nanoseconds) =
             (sets.rows_like(columns)?, policy.nanoseconds(len) * decisions as f64);
         run(py, nanoseconds, |cancel| {
@@ -84,8 +89,9 @@ impl FeatureBase {
     /// row numbers. Exact ties go to the lowest row.
     #[pyo3(signature = (actions, *, available=None))]
     fn select(&self, py: Python, actions: Any, available: Option<Any>) -> PyResult<usize> {
-        let (mut actions, allowed) = (Offer::read("actions", actions)?, Allowed::read(available)?);
-        let State { policy, columns, .. } = &mut *self.state.lock(py)?;
+        let (mut actions, allowed) =
+            (Offer::read("actions", actions)?, Allowed::read(available, actions)?);
+        let State { policy, columns } = &mut *self.state.lock(py)?;
         let offered = actions.actions_like(columns)?;
         let available = allowed.among(offered.rows().len())?;
         let nanoseconds = policy.decision_nanoseconds(offered);
@@ -111,8 +117,9 @@ impl FeatureBase {
         samples: Option<Any>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, logging) = (actions.py(), logging::read(explore, samples)?);
-        let (mut actions, allowed) = (Offer::read("actions", actions)?, Allowed::read(available)?);
-        let State { policy, columns, .. } = &mut *self.state.lock(py)?;
+        let (mut actions, allowed) =
+            (Offer::read("actions", actions)?, Allowed::read(available, actions)?);
+        let State { policy, columns } = &mut *self.state.lock(py)?;
         let offered = actions.actions_like(columns)?;
         let (offer, nanoseconds) = (
             (&offered, &allowed.among(offered.rows().len())?),
@@ -136,8 +143,9 @@ impl FeatureBase {
         samples: Option<Any>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, logging) = (actions.py(), logging::read(explore, samples)?);
-        let (mut actions, allowed) = (Offer::read("actions", actions)?, Allowed::read(available)?);
-        let State { policy, columns, .. } = &mut *self.state.lock(py)?;
+        let (mut actions, allowed) =
+            (Offer::read("actions", actions)?, Allowed::read(available, actions)?);
+        let State { policy, columns } = &mut *self.state.lock(py)?;
         let offered = actions.actions_like(columns)?;
         let (offer, nanoseconds) = (
             (&offered, &allowed.among(offered.rows().len())?),
@@ -155,8 +163,9 @@ impl FeatureBase {
         available: Option<Any>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, k) = (actions.py(), scalars::size("k", k)?);
-        let (mut actions, allowed) = (Offer::read("actions", actions)?, Allowed::read(available)?);
-        let State { policy, columns, .. } = &mut *self.state.lock(py)?;
+        let (mut actions, allowed) =
+            (Offer::read("actions", actions)?, Allowed::read(available, actions)?);
+        let State { policy, columns } = &mut *self.state.lock(py)?;
         let offered = actions.actions_like(columns)?;
         let query = (&offered, &allowed.among(offered.rows().len())?, k);
         let nanoseconds = policy.decision_nanoseconds(offered) + policy.nanoseconds(k);
@@ -200,7 +209,7 @@ impl FeatureBase {
     fn update(&self, py: Python, action: Any, reward: Any, weight: Option<Any>) -> PyResult<()> {
         let mut action = Array::read("action", action, &[FEATURES])?;
         let (reward, weight) = (scalars::number("reward", reward)?, scalars::weight(weight)?);
-        let State { policy, columns, .. } = &mut *self.state.lock(py)?;
+        let State { policy, columns } = &mut *self.state.lock(py)?;
         let (row, pause) = (action.rows_like(columns)?, policy.model().pause_nanoseconds());
         run(py, pause, |_| policy.update((&row, 0), reward, weight))?;
         adopt(columns, action.columns());
@@ -215,10 +224,9 @@ impl FeatureBase {
         rewards: Any<'_, 'py>,
         weights: Option<Any<'_, 'py>>,
     ) -> PyResult<()> {
-        let (py, mut actions) = (actions.py(), Offer::read("actions", actions)?);
-        let feedback = Feedback::read(rewards, weights)?;
-        let (rewards, weights) = feedback.doubles();
-        let State { policy, columns, .. } = &mut *self.state.lock(py)?;
+        let (given, py, mut actions) = (actions, actions.py(), Offer::read("actions", actions)?);
+        let Feedback { rewards, weights } = Feedback::read(rewards, weights, given)?;
+        let State { policy, columns } = &mut *self.state.lock(py)?;
         let rows = actions.actions_like(columns)?.rows();
         let pauses = policy.model().pause_nanoseconds() * rows.len() as f64;
         run(py, 4.0 * policy.nanoseconds(rows.len()) + pauses, |cancel| {
@@ -233,7 +241,7 @@ impl FeatureBase {
     /// All that has been learnt is kept, as if it had had those features at 0.
     fn add_features(&self, py: Python, n: Any) -> PyResult<()> {
         let growth = Growth::read(n)?;
-        let State { policy, columns, .. } = &mut *self.state.lock(py)?;
+        let State { policy, columns } = &mut *self.state.lock(py)?;
         let nanoseconds = 4.0 * policy.model().prior().stored_values(policy.count());
         growth.apply((columns, policy.model().dim()), |count| {
             run(py, nanoseconds, |_| policy.add_features(count))
@@ -243,14 +251,14 @@ impl FeatureBase {
     /// Add what `other` has learnt, as if this policy had seen its data too.
     ///
     /// Both must be of one class, with the same parameters. If both went on from some trained state,
-    /// pass that as `base`, so that its data count once.
+    /// pass that as `base`. A merge that would count any row twice is refused.
     #[pyo3(signature = (other, *, base=None))]
     fn merge(&self, py: Python, other: Any, base: Option<Any>) -> PyResult<()> {
         let (other, base) = (
             Self::snapshot("other", other)?,
             base.map(|base| Self::snapshot("base", base)).transpose()?,
         );
-        let State { policy, columns, .. } = &mut *self.state.lock(py)?;
+        let State { policy, columns } = &mut *self.state.lock(py)?;
         let names = columns::merged(columns, ("other", &other.columns))?;
         base.iter()
             .try_for_each(|base| columns::merged(&names, ("base", &base.columns)).map(drop))?;
@@ -275,7 +283,7 @@ impl FeatureBase {
     /// Return what one decision would rank each row by, bonus or noise included.
     fn scores<'py>(&self, actions: Any<'_, 'py>) -> PyResult<Bound<'py, PyAny>> {
         let (py, mut actions) = (actions.py(), Offer::read("actions", actions)?);
-        let State { policy, columns, .. } = &mut *self.state.lock(py)?;
+        let State { policy, columns } = &mut *self.state.lock(py)?;
         let rows = actions.actions_like(columns)?.rows();
         let scores =
             run(py, policy.nanoseconds(rows.len()), |cancel| policy.scores(&rows, cancel))?;
@@ -326,8 +334,8 @@ impl FeatureBase {
         available: Option<Any>,
     ) -> PyResult<(usize, usize, f64, f64, Bound<'py, PyAny>)> {
         let (py, mut actions, allowed) =
-            (actions.py(), Offer::read("actions", actions)?, Allowed::read(available)?);
-        let State { policy, columns, .. } = &mut *self.state.lock(py)?;
+            (actions.py(), Offer::read("actions", actions)?, Allowed::read(available, actions)?);
+        let State { policy, columns } = &mut *self.state.lock(py)?;
         let rows = actions.actions_like(columns)?.rows();
         let (available, nanoseconds) =
             (allowed.among(rows.len())?, 4.0 * policy.nanoseconds(rows.len()));
@@ -343,13 +351,15 @@ impl FeatureBase {
     }
 
     fn _copy_from(&self, other: Any) -> PyResult<()> {
-        self.state.install(other.py(), Self::snapshot("other", other)?)
+        let mut copy = Self::snapshot("other", other)?;
+        copy.policy.branch();
+        self.state.install(other.py(), copy)
     }
 
-    /// Restart the generator, from the operating system for None. Copies that serve side by side need this.
+    /// Restart the generator. With None, this policy and each copy of it draw afresh from then on.
     #[pyo3(signature = (seed=None))]
     fn reseed(&self, py: Python, seed: Option<Any>) -> PyResult<()> {
-        let seed = scalars::seed(seed.unwrap_or(py.None().bind(py)))?;
+        let seed = seed.map(|seed| scalars::natural("seed", seed)).transpose()?;
         self.state.lock(py)?.policy.reseed(seed);
         Ok(())
     }

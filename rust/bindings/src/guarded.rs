@@ -10,6 +10,7 @@ use pyo3::exceptions::{PyRuntimeError, PyTypeError};
 use pyo3::prelude::*;
 
 use crate::errors::OrRaise;
+use crate::fork;
 
 /// Beside a busy thread, taking the GIL back can cost milliseconds, so shorter jobs keep it.
 const LONG_NS: f64 = 1e6;
@@ -43,6 +44,12 @@ pub fn run_watched<T: Send>(
     interruption.into_inner().map_or_else(|| result.or_raise(), Err)
 }
 
+/// State that a forked child inherits.
+pub trait Inherited {
+    /// Runs in a child, before it first uses the state.
+    fn after_fork(&mut self) {}
+}
+
 /// State that `__init__` installs and that one thread at a time may use.
 pub struct Guarded<T> {
     /// Boxed, because Python aligns objects to 16 bytes and the core's buffers need 64.
@@ -50,11 +57,14 @@ pub struct Guarded<T> {
     /// The thread that holds the lock, or last did.
     holder: AtomicUsize,
     waiting: AtomicUsize,
+    /// The [`fork::depth`] of the process that last took the lock.
+    process: AtomicUsize,
 }
 
 impl<T> Default for Guarded<T> {
     fn default() -> Self {
-        Self { state: Mutex::new(None), holder: AtomicUsize::new(0), waiting: AtomicUsize::new(0) }
+        let [holder, waiting, process] = [0, 0, fork::depth()].map(AtomicUsize::new);
+        Self { state: Mutex::new(None), holder, waiting, process }
     }
 }
 
@@ -65,7 +75,7 @@ fn this_thread() -> usize {
     MARK.with(|mark| std::ptr::from_ref(mark).addr())
 }
 
-impl<T> Guarded<T> {
+impl<T: Inherited> Guarded<T> {
     pub fn install(&self, py: Python, state: T) -> PyResult<()> {
         let old = self.acquire(py)?.replace(Box::new(state));
         // Dropping it can run Python code, which must not find the lock held.
@@ -84,8 +94,26 @@ impl<T> Guarded<T> {
 
     #[inline]
     fn acquire(&self, py: Python) -> PyResult<MutexGuard<'_, Option<Box<T>>>> {
+        if self.process.load(Relaxed) != fork::depth() {
+            self.inherit()?;
+        }
         let at_once = (self.waiting.load(Relaxed) == 0).then(|| self.try_acquire());
         at_once.flatten().map_or_else(|| self.wait(py), Ok)
+    }
+
+    /// Takes the state over from the parent process, whose other threads do not exist here.
+    #[cold]
+    fn inherit(&self) -> PyResult<()> {
+        let Some(mut guard) = self.try_acquire() else {
+            return Err(PyRuntimeError::new_err(
+                "this process was forked in the middle of a call of this policy, whose state may \
+                 be half changed: load it again, or fork while no thread is using it",
+            ));
+        };
+        guard.iter_mut().for_each(|state| state.after_fork());
+        self.waiting.store(0, Relaxed);
+        self.process.store(fork::depth(), Relaxed);
+        Ok(())
     }
 
     #[inline]

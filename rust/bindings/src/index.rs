@@ -1,16 +1,23 @@
 //! The methods that every index policy inherits.
 
+use eluder_core::model::Footprint;
 use eluder_core::policy::IndexPolicy;
 use eluder_core::policy::index::{FiniteTs, FiniteUcb, ThreePhase};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
-use crate::arrays::{Array, COLUMN, inputs, integers, output, vector};
+use crate::arrays::{Feedback, inputs, integers, output, vector};
 use crate::available::Allowed;
 use crate::errors::{OrRaise, bad_type};
-use crate::guarded::{Guarded, run};
+use crate::guarded::{Guarded, Inherited, run};
 use crate::logging;
 use crate::scalars::{self, Any};
+
+impl Inherited for IndexPolicy {
+    fn after_fork(&mut self) {
+        self.branch();
+    }
+}
 
 /// A policy whose actions are fixed and numbered.
 #[pyclass(module = "eluder._native", frozen, subclass)]
@@ -25,7 +32,7 @@ impl IndexBase {
         let base = policy
             .cast::<Self>()
             .map_err(|_| bad_type(name, "a policy of the same class", policy))?;
-        Ok(base.get().state.lock(policy.py())?.clone())
+        base.get().state.lock(policy.py())?.try_clone().or_raise()
     }
 }
 
@@ -42,7 +49,7 @@ impl IndexBase {
     /// `available` is a mask of bools, or distinct numbers. Exact ties go to the lowest number.
     #[pyo3(signature = (*, available=None))]
     fn select(&self, py: Python, available: Option<Any>) -> PyResult<usize> {
-        let allowed = Allowed::read(available)?;
+        let allowed = Allowed::read(available, py.None().bind(py))?;
         let policy = &mut *self.state.lock(py)?;
         let available = allowed.among(policy.actions())?;
         run(py, policy.nanoseconds(), |cancel| policy.select(&available, cancel))
@@ -64,7 +71,8 @@ impl IndexBase {
         explore: Option<Any>,
         samples: Option<Any>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (allowed, logging) = (Allowed::read(available)?, logging::read(explore, samples)?);
+        let (allowed, logging) =
+            (Allowed::read(available, py.None().bind(py))?, logging::read(explore, samples)?);
         let policy = &mut *self.state.lock(py)?;
         let (available, nanoseconds) =
             (allowed.among(policy.actions())?, policy.logging_nanoseconds(logging));
@@ -84,7 +92,8 @@ impl IndexBase {
         explore: Option<Any>,
         samples: Option<Any>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (allowed, logging) = (Allowed::read(available)?, logging::read(explore, samples)?);
+        let (allowed, logging) =
+            (Allowed::read(available, py.None().bind(py))?, logging::read(explore, samples)?);
         let policy = &mut *self.state.lock(py)?;
         let (available, nanoseconds) =
             (allowed.among(policy.actions())?, policy.logging_nanoseconds(logging));
@@ -97,7 +106,7 @@ impl IndexBase {
     /// Add what `other` has learnt, as if this policy had seen its data too.
     ///
     /// Both must be of one class, with the same parameters. If both went on from some trained state,
-    /// pass that as `base`, so that its data count once.
+    /// pass that as `base`. A merge that would count any row twice is refused.
     #[pyo3(signature = (other, *, base=None))]
     fn merge(&self, py: Python, other: Any, base: Option<Any>) -> PyResult<()> {
         let (other, base) = (
@@ -119,9 +128,9 @@ impl IndexBase {
 
     /// Learn N observations in order. On an error, learn none.
     fn update_batch(&self, py: Python, actions: Any, rewards: Any) -> PyResult<()> {
-        let actions = integers(&inputs(py)?.call_method1("as_integers", (actions, "actions"))?)?;
-        let rewards = Array::read("rewards", rewards, &[COLUMN])?;
-        let (rewards, policy) = (rewards.doubles(), &mut *self.state.lock(py)?);
+        let numbers = integers(&inputs(py)?.call_method1("as_integers", (actions, "actions"))?)?;
+        let (rewards, actions) = (Feedback::read(rewards, None, actions)?.rewards, numbers);
+        let policy = &mut *self.state.lock(py)?;
         let nanoseconds = policy.nanoseconds() * actions.len() as f64;
         run(py, nanoseconds, |cancel| policy.update_batch(&actions, &rewards, cancel))
     }
@@ -145,13 +154,15 @@ impl IndexBase {
     }
 
     fn _copy_from(&self, other: Any) -> PyResult<()> {
-        self.state.install(other.py(), Self::snapshot("other", other)?)
+        let mut copy = Self::snapshot("other", other)?;
+        copy.branch();
+        self.state.install(other.py(), copy)
     }
 
-    /// Restart the generator, from the operating system for None. Copies that serve side by side need this.
+    /// Restart the generator. With None, this policy and each copy of it draw afresh from then on.
     #[pyo3(signature = (seed=None))]
     fn reseed(&self, py: Python, seed: Option<Any>) -> PyResult<()> {
-        let seed = scalars::seed(seed.unwrap_or(py.None().bind(py)))?;
+        let seed = seed.map(|seed| scalars::natural("seed", seed)).transpose()?;
         self.state.lock(py)?.reseed(seed);
         Ok(())
     }

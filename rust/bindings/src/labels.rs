@@ -2,7 +2,7 @@
 
 use eluder_core::error::Error;
 use eluder_core::limits::{MAX_ROWS, length};
-use eluder_core::model::Lineage;
+use eluder_core::model::ArmMatch;
 use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -89,19 +89,16 @@ impl Labels {
         py: Python,
         other: &Self,
         base: Option<&Self>,
-    ) -> PyResult<(Self, Vec<Lineage>)> {
-        let lineage = |label: Any| -> PyResult<_> {
+    ) -> PyResult<(Self, Vec<ArmMatch>)> {
+        let places = |label: Any| -> PyResult<_> {
             let base = base.map_or(Ok(None), |base| base.find(label))?;
-            Ok(Lineage { own: self.find(label)?, other: other.find(label)?, base })
+            Ok(ArmMatch { own: self.find(label)?, other: other.find(label)?, base })
         };
         let mut labels = self.duplicate(py)?;
-        let mut arms = self
-            .labels
-            .iter()
-            .map(|label| lineage(label.bind(py)))
-            .collect::<PyResult<Vec<_>>>()?;
+        let mut arms =
+            self.labels.iter().map(|label| places(label.bind(py))).collect::<PyResult<Vec<_>>>()?;
         for label in &other.labels {
-            if let new @ Lineage { own: None, base: None, .. } = lineage(label.bind(py))? {
+            if let new @ ArmMatch { own: None, base: None, .. } = places(label.bind(py))? {
                 labels.push(label.bind(py))?;
                 arms.push(new);
             }
@@ -168,7 +165,7 @@ impl Labels {
         let labels = offered("available", value)?;
         let first = labels.get_item(0).ok();
         if self.is_mask(&labels) {
-            return Allowed::read(Some(value));
+            return Allowed::convert(&labels);
         }
         // A tuple can be an arm, and so is taken for a list of them only if it is none.
         let is_list = |item: &Bound<PyAny>| {

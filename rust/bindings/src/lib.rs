@@ -8,6 +8,7 @@ mod environments;
 mod errors;
 mod feature;
 mod foreign;
+mod fork;
 mod guarded;
 mod index;
 mod labels;
@@ -21,7 +22,8 @@ mod theory;
 
 use pyo3::prelude::*;
 
-#[pymodule]
+// A policy's lock polls, and relies on the GIL to keep short calls apart.
+#[pymodule(gil_used = true)]
 mod _native {
     use eluder_core::kernel::{Isa, threads};
     use eluder_core::limits;
@@ -69,6 +71,7 @@ mod _native {
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        crate::fork::watch();
         module.add("THREADS", threads::requested().or_raise()?)?;
         module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
         module.add("SIMD", Isa::requested().or_raise()?.name())

@@ -2,16 +2,16 @@
 
 use eluder_core::error::Error;
 use eluder_core::limits;
-use eluder_core::model::{Observations, Quantity};
+use eluder_core::model::{Footprint, Observations, Quantity};
 use eluder_core::policy::ArmPolicy;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
 
-use crate::arrays::{Array, FEATURES, Feedback, MATRIX, output, vector};
+use crate::arrays::{Array, FEATURES, Feedback, MATRIX, aligned, output, vector};
 use crate::columns::{self, Columns, Growth, Names, adopt, names};
 use crate::errors::{OrRaise, bad_type, brief, raise};
 use crate::feature::FeatureBase;
-use crate::guarded::{Guarded, run};
+use crate::guarded::{Guarded, Inherited, run};
 use crate::labels::{Labels, items};
 use crate::logging;
 use crate::scalars::{self, Any};
@@ -20,6 +20,12 @@ pub struct State {
     pub policy: ArmPolicy,
     pub columns: Columns,
     pub labels: Labels,
+}
+
+impl Inherited for State {
+    fn after_fork(&mut self) {
+        self.policy.branch();
+    }
 }
 
 /// A policy that chooses among named arms, given a context.
@@ -36,7 +42,7 @@ impl ArmBase {
             (policy.py(), policy.cast::<Self>().map_err(|_| bad_type(name, "a PerArm", policy))?);
         let State { policy, columns, labels } = &*base.get().state.lock(py)?;
         Ok(State {
-            policy: policy.clone(),
+            policy: policy.try_clone().or_raise()?,
             columns: columns.clone(),
             labels: labels.duplicate(py)?,
         })
@@ -95,16 +101,15 @@ impl ArmBase {
         seed: Any,
     ) -> PyResult<()> {
         let (py, labels) = (arms.py(), Labels::new(arms)?);
-        let (mut policy, columns, seeded) = {
+        let (mut policy, columns) = {
             let template = template.state.lock(py)?;
             (
                 template.policy.per_arm(labels.all().len(), intercept).or_raise()?,
                 template.columns.clone(),
-                template.seeded,
             )
         };
-        if !(seeded && seed.is_none()) {
-            policy.reseed(scalars::seed(seed)?);
+        if let seed @ Some(_) = scalars::seed(seed)? {
+            policy.reseed(seed);
         }
         self.state.install(py, State { policy, columns, labels })
     }
@@ -266,9 +271,11 @@ impl ArmBase {
         rewards: Any<'_, 'py>,
         weights: Option<Any<'_, 'py>>,
     ) -> PyResult<()> {
-        let (py, mut contexts) = (arms.py(), Array::read("contexts", contexts, &[MATRIX])?);
-        let (arms, feedback) = (items("arms", arms)?, Feedback::read(rewards, weights)?);
-        let (rewards, weights) = feedback.doubles();
+        let (py, given) = (arms.py(), contexts);
+        let mut contexts = Array::read("contexts", contexts, &[MATRIX])?;
+        let labelled = if given.hasattr(pyo3::intern!(py, "iloc"))? { given } else { arms };
+        let arms = items("arms", &aligned("arms", arms, given)?)?;
+        let Feedback { rewards, weights } = Feedback::read(rewards, weights, labelled)?;
         let State { policy, columns, labels } = &mut *self.state.lock(py)?;
         let (arms, rows) = (labels.numbers("arms", &arms)?, contexts.rows_like(columns)?);
         let nanoseconds = policy.model().batch_nanoseconds(&arms);
@@ -320,7 +327,7 @@ impl ArmBase {
     /// Add what `other` has learnt, as if this policy had seen its data too.
     ///
     /// Both must be of one class, with the same parameters. If both went on from some trained state,
-    /// pass that as `base`, so that its data count once.
+    /// pass that as `base`. A merge that would count any row twice is refused.
     ///
     /// Arms are matched by label. Those that only `other` has are added, unless `base` had them too.
     #[pyo3(signature = (other, *, base=None))]
@@ -419,13 +426,15 @@ impl ArmBase {
     }
 
     fn _copy_from(&self, other: Any) -> PyResult<()> {
-        self.state.install(other.py(), Self::snapshot("other", other)?)
+        let mut copy = Self::snapshot("other", other)?;
+        copy.policy.branch();
+        self.state.install(other.py(), copy)
     }
 
-    /// Restart the generator, from the operating system for None. Copies that serve side by side need this.
+    /// Restart the generator. With None, this policy and each copy of it draw afresh from then on.
     #[pyo3(signature = (seed=None))]
     fn reseed(&self, py: Python, seed: Option<Any>) -> PyResult<()> {
-        let seed = scalars::seed(seed.unwrap_or(py.None().bind(py)))?;
+        let seed = seed.map(|seed| scalars::natural("seed", seed)).transpose()?;
         self.state.lock(py)?.policy.reseed(seed);
         Ok(())
     }

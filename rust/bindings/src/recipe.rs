@@ -8,7 +8,7 @@ use eluder_core::policy::{self, Built};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyEllipsis};
 
-use crate::arrays::{Array, COLUMN, FEATURES, MATRIX, TABLE, output};
+use crate::arrays::{Array, COLUMN, FEATURES, MATRIX, TABLE, copy_of, output};
 use crate::errors::{OrRaise, foreign};
 use crate::feature;
 use crate::guarded::run;
@@ -52,7 +52,7 @@ pub fn init_policy(
     seed: Any,
     arguments: Option<Bound<PyDict>>,
 ) -> PyResult<()> {
-    let (py, seeded, seed) = (seed.py(), !seed.is_none(), scalars::seed(seed)?);
+    let (py, seed) = (seed.py(), scalars::seed(seed)?);
     let arguments = arguments.unwrap_or_else(|| PyDict::new(py));
     // Only a constructor that takes an array can be slow.
     let is_slow = arguments.values().iter().any(|value| {
@@ -64,7 +64,7 @@ pub fn init_policy(
     })?;
     match (policy, built) {
         (AnyPolicy::Feature(base), Built::Feature(policy)) => {
-            base.get().state.install(py, feature::State { policy: *policy, columns: None, seeded })
+            base.get().state.install(py, feature::State { policy: *policy, columns: None })
         }
         (AnyPolicy::Index(base), Built::Index(policy)) => base.get().state.install(py, policy),
         _ => Err(AnyPolicy::wrong_kind()),
@@ -93,7 +93,7 @@ pub fn policy_recipe<'py>(
             Value::Count(count) => keywords.set_item(name, count),
             Value::Text(text) => keywords.set_item(name, text),
             Value::Array(array) if wanted.as_deref() == Some(name) => {
-                keywords.set_item(name, output(py, array.values().to_vec(), array.shape())?)
+                keywords.set_item(name, output(py, copy_of(name, array.values())?, array.shape())?)
             }
             Value::Array(_) => keywords.set_item(name, PyEllipsis::get(py)),
         }?;

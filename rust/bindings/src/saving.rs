@@ -1,12 +1,13 @@
 //! Policies to bytes and back, for files and for pickle.
 
+use eluder_core::model::Footprint;
 use eluder_core::storage::{self, AnyKind, Input, Label, Names};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyInt, PyList, PyString};
 
 use crate::columns::Columns;
-use crate::errors::{OrRaise, bad_type};
+use crate::errors::{OrRaise, bad_type, foreign};
 use crate::feature::{self, FeatureBase};
 use crate::guarded::run;
 use crate::index::IndexBase;
@@ -44,22 +45,36 @@ fn store_label(label: Any) -> PyResult<Label> {
     })
 }
 
-/// A policy's bytes. Unless they are to hold the labels of its arms, those are returned beside them.
+/// Passes the body of a policy's file to `write`, in pieces, and returns its header. Unless the body
+/// is to hold the labels of the arms, those are returned too.
 #[pyfunction]
-#[pyo3(signature = (policy, with_labels, inputs=None))]
+#[pyo3(signature = (policy, write, with_labels, inputs=None))]
 pub fn encode_policy<'py>(
-    py: Python<'py>,
     policy: AnyPolicy,
+    write: Any<'_, 'py>,
     with_labels: bool,
     inputs: Option<Vec<Input>>,
-) -> PyResult<(Bound<'py, PyBytes>, Option<Bound<'py, PyList>>)> {
+) -> PyResult<(Vec<u8>, Option<Bound<'py, PyList>>)> {
+    let (py, write) = (write.py(), write.as_unbound());
+    let encode = |policy: storage::Borrowed, names, bytes: usize| {
+        let mut send = |bytes: &[u8]| {
+            let sent = Python::attach(|py| {
+                let piece = PyBytes::new_with(py, bytes.len(), |out| {
+                    out.copy_from_slice(bytes);
+                    Ok(())
+                });
+                write.call1(py, (piece?,))
+            });
+            sent.map(drop).map_err(foreign)
+        };
+        run(py, bytes as f64, |_| storage::encode(policy, names, &mut send))
+    };
     let listed = |columns: &Columns| columns.as_deref().map(<[_]>::to_vec);
-    let (bytes, labels) = match policy {
+    match policy {
         AnyPolicy::Feature(base) => {
-            let feature::State { policy, columns, seeded } = &*base.get().state.lock(py)?;
-            let names = Names { columns: listed(columns), seeded: *seeded, ..Names::default() };
-            let values = policy.model().prior().stored_values(policy.count());
-            (run(py, 4.0 * values, |_| Ok(storage::encode(AnyKind::Feature(policy), names)))?, None)
+            let feature::State { policy, columns } = &*base.get().state.lock(py)?;
+            let names = Names { columns: listed(columns), ..Names::default() };
+            Ok((encode(AnyKind::Feature(policy), names, policy.bytes())?, None))
         }
         AnyPolicy::PerArm(base) => {
             let per_arm::State { policy, columns, labels } = &*base.get().state.lock(py)?;
@@ -70,26 +85,18 @@ pub fn encode_policy<'py>(
                     Ok(Label::Natural(number as u64))
                 }
             };
+            eluder_core::limits::reserve("saving the arms", 128 * labels.all().len()).or_raise()?;
             let arms = labels.all().iter().enumerate().map(store).collect::<PyResult<_>>()?;
-            let (names, model) =
-                (Names { columns: listed(columns), arms, seeded: false, inputs }, policy.model());
-            let values = model.arms() as f64 * model.prior().stored_values(model.tally().count());
-            let bytes =
-                run(py, 4.0 * values, |_| Ok(storage::encode(AnyKind::PerArm(policy), names)))?;
-            (bytes, (!with_labels).then(|| PyList::new(py, labels.all())).transpose()?)
+            let names = Names { columns: listed(columns), arms, inputs };
+            let header = encode(AnyKind::PerArm(policy), names, policy.bytes())?;
+            Ok((header, (!with_labels).then(|| PyList::new(py, labels.all())).transpose()?))
         }
         AnyPolicy::Index(base) => {
             let policy = &*base.get().state.lock(py)?;
-            let nanoseconds = policy.nanoseconds() * policy.actions() as f64;
-            (
-                run(py, nanoseconds, |_| {
-                    Ok(storage::encode(AnyKind::Index(policy), Names::default()))
-                })?,
-                None,
-            )
+            let bytes = policy.nanoseconds() as usize * policy.actions();
+            Ok((encode(AnyKind::Index(policy), Names::default(), bytes)?, None))
         }
-    };
-    Ok((PyBytes::new(py, &bytes), labels))
+    }
 }
 
 /// Checks the first bytes of a file of this size.
@@ -119,10 +126,9 @@ pub fn decode_policy<'py>(
     ))?;
     let columns = names.columns.map(Into::into);
     match (blank.extract()?, policy) {
-        (AnyPolicy::Feature(base), AnyKind::Feature(policy)) => base
-            .get()
-            .state
-            .install(py, feature::State { policy: *policy, columns, seeded: names.seeded }),
+        (AnyPolicy::Feature(base), AnyKind::Feature(policy)) => {
+            base.get().state.install(py, feature::State { policy: *policy, columns })
+        }
         (AnyPolicy::PerArm(base), AnyKind::PerArm(policy)) => {
             let labels = labels.map_or_else(|| restore_labels(py, names.arms), Ok)?;
             eluder_core::limits::length("arms", labels.len(), policy.model().arms()).or_raise()?;

@@ -57,12 +57,9 @@ pub fn family(value: Any) -> PyResult<Family> {
     Family::named(&text("family", value)?).or_raise()
 }
 
-/// A seed, or for `None` one from the operating system.
-pub fn seed(value: Any) -> PyResult<u64> {
-    if value.is_none() {
-        return value.py().import("secrets")?.call_method1("randbits", (64,))?.extract();
-    }
-    natural("seed", value)
+/// A seed, or `None`.
+pub fn seed(value: Any) -> PyResult<Option<u64>> {
+    (!value.is_none()).then(|| natural("seed", value)).transpose()
 }
 
 #[cold]

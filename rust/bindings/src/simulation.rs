@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use eluder_core::model::Footprint;
 use eluder_core::simulation::{Environment, Experiment, Labelled, Log, Replays, Shown, Template};
 use pyo3::prelude::*;
 
@@ -36,10 +37,13 @@ pub enum Entrant<'py> {
 impl Entrant<'_> {
     fn template(self, py: Python) -> PyResult<Box<dyn Template>> {
         Ok(match self {
-            Self::Feature(base) => Box::new(base.get().state.lock(py)?.policy.clone()),
-            Self::Index(base) => Box::new(base.get().state.lock(py)?.clone()),
+            Self::Feature(base) => {
+                Box::new(base.get().state.lock(py)?.policy.try_clone().or_raise()?)
+            }
+            Self::Index(base) => Box::new(base.get().state.lock(py)?.try_clone().or_raise()?),
             Self::PerArm(base, choices) => Box::new(
-                Labelled::new(base.get().state.lock(py)?.policy.clone(), choices).or_raise()?,
+                Labelled::new(base.get().state.lock(py)?.policy.try_clone().or_raise()?, choices)
+                    .or_raise()?,
             ),
             Self::Foreign(factory, fixed) => Box::new(ForeignTemplate { factory, fixed }),
         })
@@ -122,8 +126,8 @@ pub fn replay<'py>(
     let log = Log {
         shown,
         choices: &integers(choices)?,
-        rewards: &rewards.doubles(),
-        propensities: &logged.doubles(),
+        rewards: &rewards.doubles()?,
+        propensities: &logged.doubles()?,
     };
     let (template, done) = (policy.template(py)?, AtomicU64::new(0));
     let report = |py: Python| tick.call1(py, (done.load(Relaxed),)).map(drop);

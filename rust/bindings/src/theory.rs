@@ -30,7 +30,7 @@ pub fn lower_bound<'py>(
     theta.rows_like(&columns)?;
     let (sets, theta) = (
         sets.iter_mut().map(|set| set.rows_like(&columns)).collect::<PyResult<Vec<_>>>()?,
-        theta.doubles(),
+        theta.doubles()?,
     );
     let bound =
         run(py, f64::INFINITY, |cancel| theory::lower_bound(&sets, &theta, settings, cancel))?;

@@ -107,6 +107,20 @@ pub fn zeros<T: bytemuck::Zeroable>(what: &'static str, shape: &[usize]) -> Resu
     }
 }
 
+/// Checks that this much memory can be had. A job calls it before it makes or copies a model,
+/// as Rust aborts the process when one of its ordinary allocations fails.
+#[inline]
+pub fn reserve(what: &'static str, bytes: usize) -> Result<()> {
+    #[inline(never)]
+    fn can_allocate(bytes: usize) -> bool {
+        let mut probe = Vec::<u8>::new();
+        probe.try_reserve_exact(bytes).is_ok() && std::hint::black_box(probe).is_empty()
+    }
+    const SMALL: usize = 1 << 18;
+    let fits = bytes <= SMALL || can_allocate(bytes + bytes / 8 + 4 * SMALL);
+    if fits { Ok(()) } else { Err(Error::Memory(what)) }
+}
+
 #[inline]
 fn require(holds: bool, place: impl Display, requirement: &str, value: f64) -> Result<f64> {
     if holds {

@@ -12,6 +12,11 @@ pub fn seeded(seed: u64) -> Generator {
     Generator::seed_from_u64(seed)
 }
 
+/// A seed from the operating system.
+pub fn fresh_seed() -> u64 {
+    getrandom::u64().expect("the operating system has a source of randomness")
+}
+
 /// The seed of the `index`-th independent stream under `seed`.
 pub fn branch(seed: u64, index: u64) -> u64 {
     let scramble = |word| SplitMix64::seed_from_u64(word).next_u64();

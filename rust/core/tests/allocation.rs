@@ -44,7 +44,7 @@ fn policies() -> [FeaturePolicy; 5] {
             numbers.map(|(name, value)| (name, Value::Number(value))).collect();
         arguments.push(("dim", Value::Count(DIM as u64)));
         arguments.extend((class == "OFUL").then_some(("noise_sd", Value::Number(1.0))));
-        match policy::build(class, &arguments, 0, &Cancel::never()).unwrap() {
+        match policy::build(class, &arguments, Some(0), &Cancel::never()).unwrap() {
             Built::Feature(policy) => *policy,
             Built::Index(_) => unreachable!(),
         }

@@ -231,10 +231,25 @@ pub(super) trait Lanes: Simd {
     fn not_below_f32(self, a: Self::Regs, b: Self::Regs) -> u32 {
         not_below::<f32, 16>(cast(a), cast(b))
     }
+
+    /// A bit for each byte that is not 0.
+    #[inline(always)]
+    fn nonzero_bytes(self, bytes: Self::Regs) -> u64 {
+        let flags = cast::<_, [u8; 64]>(bytes).map(|byte| u8::from(byte != 0));
+        let words = cast::<_, [[u8; 8]; 8]>(flags);
+        u64::from_le_bytes(words.map(low_bits))
+    }
 }
 
 impl Lanes for Scalar128b {
     type Regs = [pulp::f64x2; 4];
+}
+
+/// Eight bytes that are each 0 or 1, as the bits of one.
+#[inline(always)]
+pub(super) fn low_bits(flags: [u8; 8]) -> u8 {
+    // The product gathers the low bit of each byte in the top byte.
+    (u64::from_le_bytes(flags).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
 }
 
 #[inline(always)]

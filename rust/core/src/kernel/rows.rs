@@ -143,16 +143,20 @@ impl<'a> Rows<'a> {
 
     /// A checked float64 copy.
     pub fn to_vec(&self) -> Result<Vec<f64>> {
-        let mut values = limits::zeros(self.name, &[self.len, self.dim])?;
-        values
-            .chunks_mut(self.dim.max(1))
-            .enumerate()
-            .try_for_each(|(row, out)| self.read(row, out))?;
+        self.picked(Picks::range(0..self.len))
+    }
+
+    /// A checked float64 copy of the picked rows.
+    pub fn picked(&self, picks: Picks) -> Result<Vec<f64>> {
+        let mut values = limits::zeros(self.name, &[picks.len(), self.dim])?;
+        for (out, row) in values.chunks_mut(self.dim.max(1)).zip(picks.iter()) {
+            self.read(row, out)?;
+        }
         Ok(values)
     }
 
     #[inline]
-    fn check_row<E: Element>(&self, row: usize, values: &[E]) -> Result<()> {
+    pub(super) fn check_row<E: Element>(&self, row: usize, values: &[E]) -> Result<()> {
         if values.iter().fold(true, |all, &x| all & (x.into().abs() <= limits::MAX_MAGNITUDE)) {
             return Ok(());
         }
@@ -172,12 +176,11 @@ impl<'a> Rows<'a> {
         Ok(())
     }
 
-    /// Checks one row and copies it to the start of `out`.
+    /// Copies one row to the start of `out`, and checks it there, where no other thread can change it.
     #[inline]
     pub fn read(&self, row: usize, out: &mut [f64]) -> Result<()> {
-        typed!(self.values, |slice| self.check_row(row, &slice[row * self.dim..][..self.dim]))?;
         self.copy(row, out);
-        Ok(())
+        self.check_row(row, &out[..self.dim])
     }
 
     /// [`read`](Self::read) for the hot path, which overwrites every line that the row reaches.
@@ -185,7 +188,8 @@ impl<'a> Rows<'a> {
     /// Whole-line stores can be forwarded to the whole-line loads that follow; scalar ones stall.
     #[inline(always)]
     pub fn load(&self, isa: Isa, row: usize, out: &mut Padded) -> Result<()> {
-        let (picks, lines) = (Picks::range(row..row + 1), out.lines_mut());
+        let picks = Picks::range(row..row + 1);
+        let lines = out.lines_mut();
         let suspect = typed!(self.values, |values| dispatch!(isa, |simd| {
             let mut squares = Pack::zero(simd);
             each_chunk::<_, _, 1>(
@@ -198,7 +202,7 @@ impl<'a> Rows<'a> {
             );
             squares.not_below(Pack::splat(simd, SAFE_SQUARES)) != 0
         }));
-        if suspect { self.check(picks) } else { Ok(()) }
+        if suspect { self.check_row(row, &out[..self.dim]) } else { Ok(()) }
     }
 
     /// One entry, unchecked.

@@ -1,6 +1,6 @@
 //! The positions at which a test holds, without a branch for each.
 
-use super::isa::Isa;
+use super::isa::{Isa, low_bits};
 
 /// The positions of the set bits of each byte.
 static PLACES: [[u8; 8]; 256] = {
@@ -36,8 +36,7 @@ pub fn sieve(
                 continue;
             }
             for (first, &passed) in (first..).step_by(8).zip(&passed[..a.len().div_ceil(8)]) {
-                // The product gathers the low bit of each byte in the top byte.
-                let bits = u64::from_le_bytes(passed).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+                let bits = low_bits(passed);
                 let len = out.len() + bits.count_ones() as usize;
                 out.extend_from_slice(&PLACES[bits as usize].map(|place| first + u32::from(place)));
                 out.truncate(len);

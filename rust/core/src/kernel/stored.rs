@@ -1,8 +1,6 @@
 //! An owned matrix, laid out for reading rows in any order.
 
-use bytemuck::Pod;
-
-use super::rows::{Picks, Rows, Values, typed};
+use super::rows::{Element, Picks, Rows, Values, typed};
 use super::threads;
 use crate::cancel::Cancel;
 use crate::error::Result;
@@ -63,7 +61,7 @@ impl Stored {
     }
 }
 
-impl<T: Pod + Send + Sync> Buffer<T> {
+impl<T: Element + Send + Sync> Buffer<T> {
     fn new(rows: &Rows, source: &[T], cancel: &Cancel) -> Result<Self> {
         let mut values: Vec<T> = limits::zeros("the copy of the features", &[source.len() + 16])?;
         let start = values.as_ptr().align_offset(64).min(16);
@@ -74,7 +72,7 @@ impl<T: Pod + Send + Sync> Buffer<T> {
         let parts = Picks::range(0..rows.len()).chunks(size).zip(outs);
         threads::split(parts, source.len() as f64, cancel, |(): &mut (), (picks, out)| {
             out.copy_from_slice(&source[picks.get(0) * rows.dim()..][..out.len()]);
-            rows.check(picks)
+            picks.iter().zip(out.chunks(rows.dim())).try_for_each(|(row, x)| rows.check_row(row, x))
         })?;
         Ok(Self(values, used))
     }

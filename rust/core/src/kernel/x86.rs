@@ -1,6 +1,6 @@
 //! The shuffles, masked loads and comparisons of AVX-512 and AVX2.
 
-use std::arch::x86_64::{__m256, __m256d, __m512d, _CMP_NLT_UQ};
+use std::arch::x86_64::{__m256, __m256d, __m256i, __m512d, _CMP_NLT_UQ};
 
 use bytemuck::cast;
 use pulp::x86::{V3, V4};
@@ -100,6 +100,11 @@ impl Lanes for V4 {
     #[inline(always)]
     fn not_below_f32(self, a: Self::Regs, b: Self::Regs) -> u32 {
         self.avx512f._mm512_cmp_ps_mask::<_CMP_NLT_UQ>(cast(a), cast(b)).into()
+    }
+
+    #[inline(always)]
+    fn nonzero_bytes(self, bytes: Self::Regs) -> u64 {
+        self.avx512bw._mm512_test_epi8_mask(cast(bytes), cast(bytes))
     }
 }
 
@@ -236,6 +241,15 @@ impl Lanes for V3 {
         let low = self.avx._mm256_cmp_ps::<_CMP_NLT_UQ>(a[0], b[0]);
         let high = self.avx._mm256_cmp_ps::<_CMP_NLT_UQ>(a[1], b[1]);
         (self.avx._mm256_movemask_ps(low) | (self.avx._mm256_movemask_ps(high) << 8)) as u32
+    }
+
+    #[inline(always)]
+    fn nonzero_bytes(self, bytes: Self::Regs) -> u64 {
+        let (avx2, zero) = (self.avx2, self.avx._mm256_setzero_si256());
+        let [low, high]: [__m256i; 2] = cast(bytes);
+        let low = avx2._mm256_movemask_epi8(avx2._mm256_cmpeq_epi8(low, zero));
+        let high = avx2._mm256_movemask_epi8(avx2._mm256_cmpeq_epi8(high, zero));
+        !cast::<_, u64>([low, high])
     }
 }
 

@@ -15,7 +15,7 @@ use super::ridge::Ridge;
 use super::tally::Misfit;
 use crate::cancel::Cancel;
 use crate::error::Result;
-use crate::kernel::{self, BATCH, Batch, Gram, Isa, Padded, Picks, Slab, threads};
+use crate::kernel::{self, BATCH, Batch, Gram, Isa, Padded, Picks, Rows, Slab, threads};
 
 /// The largest `trace(G) / d` that a block may have.
 const MOST_TRACE: f64 = 10.0;
@@ -40,6 +40,21 @@ impl Design<'_> {
     }
 }
 
+/// The fewest rows in a block, the rows in one of its parts, and the most in a block.
+///
+/// With fewer, a block's O(d³) steps cost more than streaming. The size of a part is fixed by d, so
+/// that sums do not depend on the number of threads.
+fn block_sizes(dim: usize) -> [usize; 3] {
+    let part = (4 * dim).max(2048);
+    [(3 * dim).max(64), part, part * ((1 << 24) / (dim * dim)).clamp(2, 32)]
+}
+
+/// Roughly the memory that [`Ridge::fit`] works in.
+pub(super) fn workspace_bytes(dim: usize, rows: usize) -> usize {
+    let [least, part, most] = block_sizes(dim);
+    if rows < least { 0 } else { 8 * (dim + 16).pow(2) * (6 + rows.min(most).div_ceil(part)) }
+}
+
 impl<const N: usize> Ridge<N> {
     /// Learns the picked rows. After an error the regression is part-way, so pass a copy.
     pub(super) fn fit(
@@ -49,11 +64,7 @@ impl<const N: usize> Ridge<N> {
         misfit: &mut Misfit,
         cancel: &Cancel,
     ) -> Result<()> {
-        let dim = self.dim();
-        // Below `least` rows, a block's O(d³) steps cost more than streaming. A block is cut into
-        // parts of a size fixed by d, so that sums do not depend on the number of threads.
-        let (least, part) = ((3 * dim).max(64), (4 * dim).max(2048));
-        let most = part * ((1 << 24) / (dim * dim)).clamp(2, 32);
+        let [least, part, most] = block_sizes(self.dim());
         let (mut done, mut size) = (0, (self.count as usize).clamp(least, most));
         let mut whiten = false;
         while done < picks.len() {
@@ -200,8 +211,21 @@ impl<const N: usize> Ridge<N> {
         for (estimate, fitted) in self.estimates.iter().zip(&mut fitted) {
             kernel::dots(isa, rows, picks, estimate, f64::INFINITY, fitted);
         }
-        if fitted[0].suspect {
-            rows.check(picks)?;
+        if fitted.iter().any(|fitted| fitted.suspect) {
+            // A copy, as another thread may have changed what the products were taken of. What changes
+            // after them gives a trace that is out of range, and the block is then streamed.
+            let copy = rows.picked(picks)?;
+            let copy = Rows::doubles("a checked copy", &copy, rows.dim());
+            for (estimate, fitted) in self.estimates.iter().zip(&mut fitted) {
+                kernel::dots(
+                    isa,
+                    &copy,
+                    Picks::range(0..picks.len()),
+                    estimate,
+                    f64::INFINITY,
+                    fitted,
+                );
+            }
         }
         let scales = design.data.root_weights(picks);
         out.resize(picks.len(), dim + N);

@@ -26,6 +26,8 @@ impl Table {
             table.len().saturating_mul(actions),
             limits::MAX_VALUES / 4,
         )?;
+        // Both layouts, their source and the logarithms that a rule may keep, with each one's padding.
+        limits::reserve("the table", 40 * (table.len() + 24) * (actions + 2))?;
         let given = table.to_vec()?;
         let summarise = |(row, values): (usize, &[f64])| {
             let best = (0..actions)
@@ -34,11 +36,8 @@ impl Table {
         };
         let mut summaries: Vec<_> = given.chunks(actions).enumerate().map(summarise).collect();
         summaries.sort_by(|a, b| (b.2 + 0.0).total_cmp(&(a.2 + 0.0)).then(a.1.cmp(&b.1)));
-        let rows: Vec<_> = summaries
-            .iter()
-            .flat_map(|&(row, ..)| &given[row * actions..][..actions])
-            .copied()
-            .collect();
+        let mut rows = Vec::with_capacity(given.len());
+        summaries.iter().for_each(|&(row, ..)| rows.extend(&given[row * actions..][..actions]));
         let mut columns = vec![Padded::zeros(table.len()); actions];
         for (function, values) in rows.chunks(actions).enumerate() {
             columns.iter_mut().zip(values).for_each(|(column, &value)| column[function] = value);

@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use super::Footprint;
 use super::observations::Observations;
 use super::prior::Prior;
 use super::ridge::Ridge;
@@ -53,7 +54,7 @@ pub(super) fn faded_weights(data: &Observations, discount: f64, scale: f64) -> V
 ///
 /// A top-up leaves an error in proportion to the estimate, which then acts as a prior mean. In one
 /// step from a huge outlier it would swamp the new data; in pieces it fades, as it does in a stream.
-pub(super) fn in_pieces<M: Clone>(
+pub(super) fn in_pieces<M: Footprint>(
     model: &mut M,
     (data, discount): (Observations, f64),
     cancel: &Cancel,
@@ -67,7 +68,7 @@ pub(super) fn in_pieces<M: Clone>(
     // All before the last 25 pieces counts for under 1e-150, and can go in one.
     let steps = (1..data.count()).rev().filter(|&row| data.weight(row) > 0.0);
     let starts: Vec<_> = steps.skip(size - 1).step_by(size).take(25).collect();
-    let (mut next, mut start) = (model.clone(), 0);
+    let (mut next, mut start) = (model.try_clone()?, 0);
     for end in starts.into_iter().rev().chain([data.count()]) {
         let weights = data.weights.map(|weights| &weights[start..end]);
         let piece = Observations {

@@ -4,7 +4,7 @@
 //! the data have grown by a quarter Newton's method refits them. Once the history is full, its
 //! older half is replaced for good by its quadratic approximation, which bounds memory and pauses.
 
-use super::batch::Design;
+use super::batch::{self, Design};
 use super::cost::width_nanoseconds;
 use super::family::Family;
 use super::observations::Observations;
@@ -54,6 +54,20 @@ impl<const N: usize> Glm<N> {
             weights: Vec::new(),
             due: 1,
         }
+    }
+
+    /// Roughly the memory held.
+    pub(super) fn bytes(&self) -> usize {
+        Ridge::<N>::bytes(self.anchor.dim()) + 8 * (self.features.len() + 2 * self.rewards.len())
+    }
+
+    /// Roughly the memory that this many more observations need, for the history and its refits.
+    #[inline]
+    pub(super) fn growth_bytes(&self, ridge: &Ridge<N>, count: usize) -> usize {
+        let rows = (self.rewards.len() + count).min(self.capacity);
+        let is_due = ridge.count + count as u64 >= self.due || rows == self.capacity;
+        let is_outgrown = rows * ridge.dim() > self.features.capacity();
+        if is_due || is_outgrown { history_bytes(ridge.dim(), rows) } else { 0 }
     }
 
     /// Roughly how long the next observation's refit will take, if it brings one.
@@ -199,6 +213,11 @@ impl<const N: usize> Glm<N> {
         self.features = rows.flatten().copied().collect();
         self.anchor = self.anchor.inserted(at, count, variance);
     }
+}
+
+/// Roughly the memory that a history of this many rows and its refit take.
+pub(super) fn history_bytes(dim: usize, rows: usize) -> usize {
+    3 * Ridge::<2>::bytes(dim) + batch::workspace_bytes(dim, rows) + 16 * rows * (dim + 5)
 }
 
 /// Roughly the time that one row takes in a refit, or in a batch with its share of the refits.

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::kernel::Padded;
 
 /// Refuses the models whose data a regression does not sum up exactly.
-pub(super) fn check_exact(prior: &Prior) -> Result<()> {
+pub(crate) fn check_exact(prior: &Prior) -> Result<()> {
     if prior.family().is_some() {
         let reason = "a generalised linear model is only approximated around its own estimate";
         return Err(Error::Unsupported(format!(
@@ -40,7 +40,7 @@ pub(crate) fn check_dim(name: &str, dim: usize, expected: usize) -> Result<()> {
 /// The error for a base that one of the two did not start from.
 pub(crate) fn not_a_base() -> Error {
     Error::Invalid(
-        "base must be a state that both policies started from, but it knows more than one of them"
+        "base must be a state that both policies started from, but it has rows that one of them lacks"
             .into(),
     )
 }

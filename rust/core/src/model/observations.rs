@@ -1,10 +1,11 @@
 //! Rewards and weights on their way into a model.
 
+use super::Footprint;
 use super::family::Family;
 use super::tally::Tally;
 use crate::cancel::Cancel;
 use crate::error::Result;
-use crate::kernel::{BATCH, Picks, Rows};
+use crate::kernel::{BATCH, Picks, Rows, Values};
 use crate::limits;
 
 /// Rows with their rewards and weights. The rewards and weights have been checked; the rows are
@@ -50,28 +51,32 @@ impl<'a> Observations<'a> {
 
     /// Learns row by row, for a model that cannot undo a row: all of them or, after an error, none.
     ///
-    /// Copying a model can take longer than a short batch, which then just runs to its end.
-    pub(super) fn stream<M: Clone>(
+    /// Copying a model can take longer than a short batch, which then just runs to its end, on a
+    /// copy of its rows that no other thread can spoil half-way.
+    pub(super) fn stream<M: Footprint>(
         &self,
         model: &mut M,
         (family, nanoseconds_each): (Option<Family>, f64),
         cancel: &Cancel,
-        learn: impl Fn(&mut M, usize) -> Result<()>,
+        learn: impl Fn(&mut M, &Rows, usize) -> Result<()>,
     ) -> Result<()> {
         if let Some(family) = family {
             limits::each("rewards", self.rewards, |place, reward| family.check(place, reward))?;
         }
-        self.check_rows(cancel)?;
         if self.count() as f64 * nanoseconds_each < 5e7 {
+            let copy = self.rows.to_vec()?;
+            let rows =
+                Rows::new("a checked copy", Values::Double(&copy), self.count(), self.rows.dim());
             cancel.confirm()?;
-            return (0..self.count()).try_for_each(|row| learn(model, row));
+            return (0..self.count()).try_for_each(|row| learn(model, &rows, row));
         }
-        let mut next = model.clone();
+        self.check_rows(cancel)?;
+        let mut next = model.try_clone()?;
         for row in 0..self.count() {
             if row % 16 == 0 {
                 cancel.check()?;
             }
-            learn(&mut next, row)?;
+            learn(&mut next, &self.rows, row)?;
         }
         cancel.confirm()?;
         *model = next;

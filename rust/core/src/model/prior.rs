@@ -1,5 +1,7 @@
 //! What a linear model believes before any data.
 
+use std::sync::Arc;
+
 use faer::{MatRef, Side};
 
 use super::family::Family;
@@ -16,7 +18,7 @@ pub struct Prior {
     ridge: f64,
     mean: Option<Vec<f64>>,
     /// `V⁻¹`, in place of `I / ridge`.
-    covariance: Option<Factor>,
+    covariance: Option<Arc<Factor>>,
     /// For a generalised linear model.
     family: Option<Family>,
     /// What each update multiplies the weight of all earlier data by.
@@ -49,6 +51,7 @@ impl Prior {
             let shape = format!("({}, {})", covariance.len(), covariance.dim());
             return Err(Error::must_be("the shape of prior_cov", format!("({dim}, {dim})"), shape));
         }
+        limits::reserve("prior_cov", 40 * dim * dim)?;
         let values = covariance.to_vec()?;
         let matrix = MatRef::from_row_major_slice(&values, dim, dim);
         check_symmetric(matrix)?;
@@ -63,7 +66,7 @@ impl Prior {
             let place = format_args!("prior_cov[{j}, {j}] / noise_sd**2");
             limits::positive(place, matrix[(j, j)] / (noise_sd * noise_sd))?;
         }
-        Ok(Self { covariance: Some(factor), ..self })
+        Ok(Self { covariance: Some(factor.into()), ..self })
     }
 
     /// Makes the model forget. Call it last.

@@ -14,7 +14,12 @@ pub struct Pulls {
 impl Pulls {
     /// No plays of any of `actions` actions.
     pub fn new(actions: usize) -> Result<Self> {
-        let zeros = vec![0.0; limits::count("n_actions", actions, limits::MAX_ARMS)?];
+        // With room for what a rule keeps besides.
+        limits::reserve(
+            "the actions",
+            96 * limits::count("n_actions", actions, limits::MAX_ARMS)?,
+        )?;
+        let zeros = vec![0.0; actions];
         Ok(Self { counts: zeros.clone(), sums: zeros, total: 0 })
     }
 

@@ -77,6 +77,11 @@ impl<const N: usize> Ridge<N> {
         Self { factor, estimates, log_growth: 0.0, growth: 1.0, count: 0 }
     }
 
+    /// Roughly the memory that a regression on this many features takes.
+    pub(crate) fn bytes(dim: usize) -> usize {
+        8 * (Factor::size(dim) + N * (dim + 8)) + 128 * (N + 2)
+    }
+
     /// The number of features.
     #[inline]
     pub fn dim(&self) -> usize {

@@ -53,6 +53,11 @@ impl Span {
         }
     }
 
+    /// Roughly the memory held.
+    pub(crate) fn bytes(&self) -> usize {
+        (self.normals.len() + 1) * (8 * self.rank() + 64)
+    }
+
     pub(super) fn rank(&self) -> usize {
         self.pivots.len()
     }

@@ -153,7 +153,9 @@ impl Mixer for AsymptoticIds {
             Some(rate) => self.rate = rate,
             None => {
                 self.exploited.resize(rows.dim(), 0.0);
-                rows.copy(row, &mut self.exploited);
+                if rows.read(row, &mut self.exploited).is_err() {
+                    self.exploited.clear();
+                }
             }
         }
     }

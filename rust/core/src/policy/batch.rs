@@ -10,11 +10,11 @@ use crate::search::Available;
 #[derive(Clone, Debug)]
 pub enum Availability<'a> {
     /// The same in all of them.
-    Same(Available<'a>),
+    Same(Available),
     /// A row of bytes for each.
     Masks(&'a [u8]),
     /// A subset for each.
-    Each(Vec<Available<'a>>),
+    Each(Vec<Available>),
 }
 
 impl<'a> Availability<'a> {

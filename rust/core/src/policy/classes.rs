@@ -10,7 +10,6 @@ use super::{asymptotic_ids, ellipsoid_ucb, glm, ids, lin_greedy, lin_ts, lin_ucb
 use crate::cancel::Cancel;
 use crate::error::{Error, Result};
 use crate::model::Prior;
-use crate::random;
 
 type Constructor = fn(&mut Arguments) -> Result<Parts>;
 
@@ -63,20 +62,25 @@ pub enum Built {
 }
 
 /// An untrained policy of the named class.
-pub fn build(class: &str, source: &dyn Source, seed: u64, cancel: &Cancel) -> Result<Built> {
+pub fn build(
+    class: &str,
+    source: &dyn Source,
+    seed: Option<u64>,
+    cancel: &Cancel,
+) -> Result<Built> {
     let unknown =
         || Error::must_be("the class", "one of eluder's policies", format_args!("{class:?}"));
     let (class, constructor) =
         CLASSES.iter().find(|(name, _)| *name == class).ok_or_else(unknown)?;
     let mut arguments = Arguments::new(source, cancel);
     let parts = constructor(&mut arguments)?;
-    let (recipe, generator) = (arguments.into_recipe(class), random::seeded(seed));
+    let recipe = arguments.into_recipe(class);
     Ok(match parts {
         Parts::Feature(chooser, prior) => {
-            Built::Feature(Box::new(FeaturePolicy::new(recipe, (chooser, prior), generator)))
+            Built::Feature(Box::new(FeaturePolicy::new(recipe, (chooser, prior), seed)?))
         }
         Parts::Index(rule, actions) => {
-            Built::Index(IndexPolicy::new(recipe, (rule, actions), generator))
+            Built::Index(IndexPolicy::new(recipe, (rule, actions), seed))
         }
     })
 }

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use super::batch::{Availability, streams, write_leaders};
 use super::chances::{Decision, Logging};
 use super::chooser::Chooser;
+use super::identity::Identity;
+use super::lineage::{Lineage, VersionVector};
 use super::mix::Mix;
 use super::per_arm::ArmPolicy;
 use super::recipe::Recipe;
@@ -13,8 +15,10 @@ use crate::cancel::Cancel;
 use crate::error::{Error, Result};
 use crate::kernel::{Rows, threads};
 use crate::limits;
-use crate::model::{ArmsModel, Draw, Observations, Prior, SharedModel, merge, width_nanoseconds};
-use crate::random::{self, Generator};
+use crate::model::{
+    ArmsModel, Draw, Footprint, Observations, Prior, Ridge, SharedModel, merge, width_nanoseconds,
+};
+use crate::random::Generator;
 use crate::search::{Actions, Available, Field};
 
 /// A policy over rows of features. After any error it is as it was.
@@ -26,15 +30,25 @@ pub struct FeaturePolicy {
     pub(crate) chooser: Chooser,
     pub(crate) model: SharedModel,
     pub(crate) generator: Generator,
+    pub(crate) identity: Identity,
+}
+
+impl Footprint for FeaturePolicy {
+    fn bytes(&self) -> usize {
+        self.model.bytes()
+    }
 }
 
 impl FeaturePolicy {
     pub(super) fn new(
         recipe: Arc<Recipe>,
         (chooser, prior): (Chooser, Prior),
-        generator: Generator,
-    ) -> Self {
-        Self { recipe, chooser, model: SharedModel::new(prior), generator }
+        seed: Option<u64>,
+    ) -> Result<Self> {
+        limits::reserve("the model", 2 * Ridge::<1>::bytes(prior.dim()))?;
+        let mut identity = Identity::new(false);
+        let generator = identity.reseed(seed);
+        Ok(Self { recipe, chooser, model: SharedModel::new(prior), generator, identity })
     }
 
     /// What it was made from.
@@ -58,12 +72,24 @@ impl FeaturePolicy {
             ));
         }
         let model = ArmsModel::new(self.model.prior(), arms, intercept)?;
-        Ok(ArmPolicy::new((self.recipe.clone(), rule.clone()), model, self.generator.clone()))
+        let origin = (Identity::new(self.identity.seeded), self.generator.clone());
+        let mut policy = ArmPolicy::new((self.recipe.clone(), rule.clone()), model, origin);
+        policy.branch();
+        Ok(policy)
     }
 
-    /// Restarts the generator.
-    pub fn reseed(&mut self, seed: u64) {
-        self.generator = random::seeded(seed);
+    /// Restarts the generator, from the operating system if there is no seed.
+    pub fn reseed(&mut self, seed: Option<u64>) {
+        self.generator = self.identity.reseed(seed);
+    }
+
+    /// Becomes a replica of its own, as a copy or a forked child must.
+    pub fn branch(&mut self) {
+        self.identity.branch(self.count(), &mut self.generator);
+    }
+
+    fn rows(&self) -> VersionVector {
+        self.identity.lineage.rows(self.count())
     }
 
     /// What has been learnt.
@@ -224,7 +250,7 @@ impl FeaturePolicy {
         let mut chosen = limits::zeros("the result", &[decisions, k])?;
         let nanoseconds = 50.0 + self.nanoseconds(len) / 2.0;
         let size = threads::part_size(nanoseconds, 1);
-        let Self { recipe, chooser, model, generator } = self;
+        let Self { recipe, chooser, model, generator, .. } = self;
         let template = chooser.clone();
         on_success(generator, cancel, |generator| {
             let stream = streams(generator);
@@ -302,6 +328,7 @@ impl FeaturePolicy {
     #[inline(always)]
     pub fn update(&mut self, action: (&Rows, usize), reward: f64, weight: f64) -> Result<()> {
         self.model.stage(action, reward, weight)?;
+        self.model.reserve(1)?;
         let mut ignored = weight == 0.0;
         if let Some(mixer) = self.chooser.mixer() {
             ignored = ignored || mixer.discards(self.model.staged());
@@ -337,12 +364,15 @@ impl FeaturePolicy {
             self.recipe.check_same(name, &policy.recipe)?;
             merge::check_dim(name, policy.model.dim(), self.model.dim())?;
         }
+        merge::check_exact(self.model.prior())?;
+        let rows = self.rows().merged(other.rows(), base.map(Self::rows))?;
         let ignored = |policy: &Self| policy.count() - policy.model.tally().count();
         let ignored = ignored(other).saturating_sub(base.map_or(0, ignored));
         self.model.merge(&other.model, base.map(|base| &base.model), cancel)?;
         if let Some(mixer) = self.chooser.mixer() {
             mixer.add_discarded(ignored);
         }
+        self.identity.lineage = Lineage::new(rows, self.count());
         Ok(())
     }
 }

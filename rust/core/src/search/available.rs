@@ -1,40 +1,37 @@
 //! Which candidates may be chosen.
 
-use std::borrow::Cow;
-
 use rand::RngExt;
 
 use super::leaders::Leaders;
 use crate::error::{Error, Result};
+use crate::kernel::{self, Isa};
 use crate::limits;
 use crate::random::Generator;
 
-/// A subset of the candidates.
+/// A subset of the candidates. It is a copy, as another thread may change the caller's mask.
 #[derive(Clone, Debug, Default)]
-pub enum Available<'a> {
+pub enum Available {
     /// Every candidate.
     #[default]
     All,
-    /// Those whose byte is not 0, and how many they are.
-    Mask(Cow<'a, [u8]>, usize),
+    /// Those whose bit is set, and how many they are.
+    Mask(Vec<u64>, usize),
     /// These, in rising order: at most one candidate in 32.
     Listed(Vec<u32>),
 }
 
-impl<'a> Available<'a> {
+impl Available {
     /// The candidates whose byte is not 0, out of `len`.
-    pub fn mask(mask: &'a [u8], len: usize) -> Result<Self> {
+    #[inline]
+    pub fn mask(mask: &[u8], len: usize) -> Result<Self> {
         limits::length("available", mask.len(), len)?;
-        let count = mask.chunks(128).map(count_set).sum();
+        let (words, count) = kernel::pack_bits(Isa::active(), mask);
         if count * 32 > len {
-            return Ok(Self::Mask(mask.into(), count));
+            return Ok(Self::Mask(words, count));
         }
         let mut rows = Vec::with_capacity(count);
-        for (index, bytes) in mask.chunks(32).enumerate().filter(|(_, bytes)| count_set(bytes) > 0)
-        {
-            rows.extend(
-                (32 * index as u32..).zip(bytes).filter(|(_, set)| **set != 0).map(|(row, _)| row),
-            );
+        for (first, &word) in (0..).step_by(64).zip(&words) {
+            rows.extend(kernel::set_bits(word).map(|bit| first + bit as u32));
         }
         Ok(Self::Listed(rows))
     }
@@ -50,7 +47,7 @@ impl<'a> Available<'a> {
             let mut mask = vec![0; len];
             let repeated =
                 rows.iter().find(|&&row| std::mem::replace(&mut mask[row as usize], 1) == 1);
-            return repeated.map_or(Ok(Self::Mask(mask.into(), rows.len())), |&row| twice(row));
+            return repeated.map_or_else(|| Self::mask(&mask, len), |&row| twice(row));
         }
         let mut rows: Vec<_> = rows.iter().map(|&row| row as u32).collect();
         rows.sort_unstable();
@@ -65,7 +62,7 @@ impl<'a> Available<'a> {
     pub fn contains(&self, index: usize) -> bool {
         match self {
             Self::All => true,
-            Self::Mask(mask, _) => mask[index] != 0,
+            Self::Mask(words, _) => words[index / 64] >> (index % 64) & 1 == 1,
             Self::Listed(rows) => rows.binary_search(&(index as u32)).is_ok(),
         }
     }
@@ -127,10 +124,4 @@ pub(super) fn uniform_scores(generator: &mut Generator, scores: &mut [f64]) {
         let highest = (0..scores.len()).max_by(|&a, &b| scores[a].total_cmp(&scores[b]));
         scores.swap(chosen, highest.unwrap_or(chosen));
     }
-}
-
-/// For at most 255 bytes, which lets the sum vectorise in bytes.
-#[inline]
-fn count_set(bytes: &[u8]) -> usize {
-    bytes.iter().fold(0_u8, |count, &byte| count + u8::from(byte != 0)).into()
 }

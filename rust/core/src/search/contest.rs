@@ -18,7 +18,7 @@ pub struct Field<'a> {
     /// The actions.
     pub rows: &'a Rows<'a>,
     /// Those that may be played.
-    pub available: &'a Available<'a>,
+    pub available: &'a Available,
     /// Polled between batches.
     pub cancel: &'a Cancel<'a>,
 }

@@ -23,7 +23,7 @@ pub(super) enum Score<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct Job<'a> {
     pub(super) rows: &'a Rows<'a>,
-    pub(super) available: &'a Available<'a>,
+    pub(super) available: &'a Available,
     pub(super) score: Score<'a>,
     /// The bonus, and the rounding of the mean, are at most `slope·|x|`. May be infinite.
     pub(super) slope: f64,

@@ -3,6 +3,7 @@
 use super::Observation;
 use crate::cancel::Cancel;
 use crate::error::{Error, Result};
+use crate::model::Footprint;
 use crate::policy::{ArmPolicy, FeaturePolicy, IndexPolicy};
 use crate::search::Available;
 
@@ -42,8 +43,8 @@ fn needs(what: &str) -> Error {
 
 impl Template for FeaturePolicy {
     fn start(&self, seed: u64) -> Result<Box<dyn Player + '_>> {
-        let mut policy = self.clone();
-        policy.reseed(seed);
+        let mut policy = self.try_clone()?;
+        policy.reseed(Some(seed));
         Ok(Box::new(policy))
     }
 }
@@ -73,8 +74,8 @@ impl Player for FeaturePolicy {
 
 impl Template for IndexPolicy {
     fn start(&self, seed: u64) -> Result<Box<dyn Player + '_>> {
-        let mut policy = self.clone();
-        policy.reseed(seed);
+        let mut policy = self.try_clone()?;
+        policy.reseed(Some(seed));
         Ok(Box::new(policy))
     }
 
@@ -112,8 +113,8 @@ impl Labelled {
 
 impl Template for Labelled {
     fn start(&self, seed: u64) -> Result<Box<dyn Player + '_>> {
-        let mut player = self.clone();
-        player.policy.reseed(seed);
+        let mut player = Self::new(self.policy.try_clone()?, self.choices.clone())?;
+        player.policy.reseed(Some(seed));
         Ok(Box::new(player))
     }
 }

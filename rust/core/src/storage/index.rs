@@ -2,44 +2,50 @@
 
 use std::any::Any;
 
+use super::floats::Floats;
 use super::linear::{both, restore_model, store_model, within};
-use super::stored::{self, Floats, Learnt};
+use super::stored::{self, Learnt};
 use super::{counter, expect};
 use crate::error::Result;
-use crate::model::Pulls;
+use crate::model::{Footprint, Pulls};
 use crate::policy::IndexPolicy;
 use crate::policy::index::three_phase::Plan;
 use crate::policy::index::{Sums, ThreePhase};
 
-pub(super) fn store(policy: &IndexPolicy) -> Learnt {
+pub(super) fn store(policy: &IndexPolicy) -> Result<Learnt<'_>> {
+    crate::limits::reserve("saving the policy", policy.bytes())?;
     let Sums { pulls, costs } = policy.rule.sums();
-    Learnt::Index(Box::new(stored::Index {
+    Ok(Learnt::Index(Box::new(stored::Index {
         count: policy.count(),
         pulls: pulls.map(|pulls| stored::Pulls {
-            counts: Floats::of(&pulls.counts),
-            sums: Floats::of(&pulls.sums),
+            counts: Floats::Values(pulls.counts.into()),
+            sums: Floats::Values(pulls.sums.into()),
         }),
-        costs: Floats::of(&costs),
-        phases: policy.rule::<ThreePhase>().ok().map(|rule| stored::Phases {
-            spanner: rule.spanner.clone(),
-            model: store_model(&rule.model),
-            plan: rule.plan.as_ref().map(|plan| stored::Plan {
-                plays: Floats::of(&plan.plays),
-                theta: Floats::of(&plan.theta),
-                tolerance: plan.tolerance,
-                longest: plan.longest,
-            }),
-            recovering: rule.recovering,
-            cursor: rule.cursor,
+        costs: Floats::Values(costs.into()),
+        phases: policy.rule::<ThreePhase>().ok().map(store_phases).transpose()?,
+    })))
+}
+
+fn store_phases(rule: &ThreePhase) -> Result<stored::Phases<'_>> {
+    Ok(stored::Phases {
+        spanner: rule.spanner.clone(),
+        model: store_model(&rule.model)?,
+        plan: rule.plan.as_ref().map(|plan| stored::Plan {
+            plays: Floats::of(&plan.plays),
+            theta: Floats::of(&plan.theta),
+            tolerance: plan.tolerance,
+            longest: plan.longest,
         }),
-    }))
+        recovering: rule.recovering,
+        cursor: rule.cursor,
+    })
 }
 
 /// Fills in an untrained policy.
 pub(super) fn restore(policy: &mut IndexPolicy, stored: stored::Index) -> Result<()> {
     let (actions, untrained) = (policy.actions(), policy.rule.sums());
     let pulls = both(untrained.pulls, stored.pulls, "pulls")?
-        .map(|(_, pulls)| restore_pulls(&pulls, actions));
+        .map(|(_, pulls)| restore_pulls(pulls, actions));
     let costs = stored.costs.read("costs", untrained.costs.len(), -1e280..=f64::INFINITY)?;
     policy.rule.restore(Sums { pulls: pulls.transpose()?, costs })?;
     policy.count = counter("count", stored.count)?;
@@ -70,7 +76,7 @@ pub(super) fn restore(policy: &mut IndexPolicy, stored: stored::Index) -> Result
     Ok(())
 }
 
-fn restore_pulls(stored: &stored::Pulls, actions: usize) -> Result<Pulls> {
+fn restore_pulls(stored: stored::Pulls, actions: usize) -> Result<Pulls> {
     let counts = stored.counts.read("counts", actions, 0.0..=1e16)?;
     expect(counts.iter().all(|count| count.fract() == 0.0), "counts")?;
     let total = counter(

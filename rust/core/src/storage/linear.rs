@@ -5,11 +5,12 @@
 use std::any::Any;
 use std::ops::RangeInclusive;
 
-use super::stored::{self, Floats, Label, Learnt};
+use super::floats::{Floats, all_in};
+use super::stored::{self, Label, Learnt};
 use super::{counter, expect};
 use crate::error::Result;
 use crate::kernel::{Factor, Padded};
-use crate::limits::{MAX_MAGNITUDE, MAX_SCALE};
+use crate::limits::{self, MAX_MAGNITUDE, MAX_SCALE};
 use crate::model::arms::Arm;
 use crate::model::glm::{self, Glm};
 use crate::model::span::Normal;
@@ -24,11 +25,13 @@ pub(super) const fn within(most: f64) -> RangeInclusive<f64> {
     -most..=most
 }
 
-pub(super) fn store_shared(policy: &FeaturePolicy) -> Learnt {
+const NORMALS: RangeInclusive<f64> = within(1e200);
+
+pub(super) fn store_shared(policy: &FeaturePolicy) -> Result<Learnt<'_>> {
     let mixer: &dyn Any =
         if let Chooser::Mixes(mixer, _) = &policy.chooser { &**mixer } else { &() };
-    Learnt::Shared(Box::new(stored::Shared {
-        model: store_model(policy.model()),
+    Ok(Learnt::Shared(Box::new(stored::Shared {
+        model: store_model(policy.model())?,
         backlog: mixer.downcast_ref::<Ids>().map(|rule| {
             let Backlog { outstanding, decided_since_feedback, pending } = rule.backlog;
             stored::Backlog { outstanding, decided_since_feedback, pending }
@@ -38,7 +41,7 @@ pub(super) fn store_shared(policy: &FeaturePolicy) -> Learnt {
             discarded: rule.discarded,
             exploited: Floats::of(&rule.exploited),
         }),
-    }))
+    })))
 }
 
 pub(super) fn restore_shared(policy: &mut FeaturePolicy, stored: stored::Shared) -> Result<()> {
@@ -61,8 +64,8 @@ pub(super) fn restore_shared(policy: &mut FeaturePolicy, stored: stored::Shared)
     {
         expect(stored.rate >= 0.0, "rate")?;
         (rule.rate, rule.discarded) = (stored.rate, counter("discarded", stored.discarded)?);
-        rule.exploited =
-            stored.exploited.read("exploited", stored.exploited.len(), within(MAX_MAGNITUDE))?;
+        let len = stored.exploited.len();
+        rule.exploited = stored.exploited.read("exploited", len, within(MAX_MAGNITUDE))?;
     }
     Ok(())
 }
@@ -72,31 +75,35 @@ pub(super) fn both<A, B>(own: Option<A>, stored: Option<B>, what: &str) -> Resul
     expect(own.is_some() == stored.is_some(), what).map(|()| own.zip(stored))
 }
 
-pub(super) fn store_model(model: &SharedModel) -> stored::Model {
-    stored::Model {
-        regression: store_regression(model.ridge()),
-        tally: store_tally(model.tally()),
-        span: model.span().map(|span| stored::Span {
-            pivots: span.pivots.clone(),
-            free: span.normals.iter().map(|normal| normal.column).collect(),
-            normals: span
-                .normals
-                .iter()
-                .flat_map(|normal| normal.entries.iter().copied())
-                .collect(),
-        }),
-        history: model.glm.as_deref().map(store_history),
+pub(super) fn store_model(model: &SharedModel) -> Result<stored::Model<'_>> {
+    let prior = model.prior();
+    Ok(stored::Model {
+        regression: store_regression(model.ridge(), prior)?,
+        tally: store_tally(model.tally())?,
+        span: model.span().map(store_span).transpose()?,
+        history: model.glm.as_deref().map(|glm| store_history(glm, prior)).transpose()?,
         rota: model
             .rota
             .as_ref()
             .map(|rota| stored::Rota { ridges: Floats::of(&rota.ridges), cursor: rota.cursor }),
-    }
+    })
+}
+
+fn store_span(span: &Span) -> Result<stored::Span<'_>> {
+    limits::reserve("the policy's span", 2 * span.bytes())?;
+    let normals: Vec<_> = span.normals.iter().flat_map(|normal| &normal.entries).copied().collect();
+    expect(all_in(&normals, NORMALS), "normals")?;
+    Ok(stored::Span {
+        pivots: span.pivots.clone(),
+        free: span.normals.iter().map(|normal| normal.column).collect(),
+        normals: Floats::Values(normals.into()),
+    })
 }
 
 /// Fills in an untrained model of the right size.
 pub(super) fn restore_model(model: &mut SharedModel, stored: stored::Model) -> Result<()> {
     let (dim, prior) = (model.dim(), &model.prior().clone());
-    model.ridge = restore_regression(&stored.regression, dim, prior)?;
+    model.ridge = restore_regression(stored.regression, dim, prior)?;
     restore_tally(&mut model.tally, &stored.tally)?;
     expect(model.ridge.count() == model.tally.count(), "count")?;
     expect(prior.is_flat() || stored.span.is_none(), "span")?;
@@ -114,7 +121,7 @@ fn restore_span(stored: stored::Span, dim: usize) -> Result<Span> {
     let (rank, mut columns) = (stored.pivots.len(), [&stored.pivots[..], &stored.free].concat());
     columns.sort_unstable();
     expect(rank < dim && columns.into_iter().eq(0..dim), "span")?;
-    let entries = stored.normals.read("normals", rank * (dim - rank), within(1e200))?;
+    let entries = stored.normals.read("normals", rank * (dim - rank), NORMALS)?;
     let normal = |(at, &column): (usize, &usize)| Normal {
         column,
         entries: entries[at * rank..][..rank].to_vec(),
@@ -125,21 +132,30 @@ fn restore_span(stored: stored::Span, dim: usize) -> Result<Span> {
     })
 }
 
-pub(super) fn store_arms(model: &ArmsModel, labels: Vec<Label>) -> Learnt {
-    let store = |arm: &Arm| {
-        let (regression, history) =
-            (store_regression(&arm.ridge), arm.history.as_deref().map(store_history));
-        Box::new(stored::Arm { regression, history, copied: arm.copied, since: arm.since })
-    };
-    Learnt::PerArm(Box::new(stored::PerArm {
+pub(super) fn store_arms(model: &ArmsModel, labels: Vec<Label>) -> Result<Learnt<'_>> {
+    fn store<'a>(arm: &'a Arm, prior: &Prior) -> Result<Box<stored::Arm<'a>>> {
+        Ok(Box::new(stored::Arm {
+            regression: store_regression(&arm.ridge, prior)?,
+            history: arm.history.as_deref().map(|glm| store_history(glm, prior)).transpose()?,
+            copied: arm.copied,
+            since: arm.since,
+        }))
+    }
+    let each = size_of::<stored::Arm>() + 32 * model.coefficients();
+    limits::reserve(
+        "saving the arms",
+        model.arms.iter().flatten().count() * each + 32 * model.arms(),
+    )?;
+    let arms = model.arms.iter().map(|arm| arm.as_ref().map(|arm| store(arm, model.prior())));
+    Ok(Learnt::PerArm(Box::new(stored::PerArm {
         dim: model.dim(),
         intercept: model.has_intercept(),
         labels,
-        arms: model.arms.iter().map(|arm| arm.as_ref().map(store)).collect(),
-        tally: store_tally(model.tally()),
+        arms: arms.map(Option::transpose).collect::<Result<_>>()?,
+        tally: store_tally(model.tally())?,
         age: model.age,
         inflation: model.inflation,
-    }))
+    })))
 }
 
 pub(super) fn restore_arms(
@@ -152,11 +168,13 @@ pub(super) fn restore_arms(
     let mut policy = template.per_arm(labels, stored.intercept)?;
     policy.add_features(stored.dim - template.model().dim())?;
     let model = &mut policy.model;
+    let trained = stored.arms.iter().flatten().count();
+    limits::reserve("the arms", trained * model.arm_bytes())?;
     let (dim, prior) = (model.coefficients(), &model.prior().clone());
     for (out, arm) in model.arms.iter_mut().zip(stored.arms) {
         let Some(arm) = arm else { continue };
         let (ridge, history) = (
-            restore_regression(&arm.regression, dim, prior)?,
+            restore_regression(arm.regression, dim, prior)?,
             restore_history(arm.history, dim, prior)?,
         );
         expect(ridge.count() > 0, "count")?;
@@ -170,57 +188,84 @@ pub(super) fn restore_arms(
     Ok(policy)
 }
 
-fn store_regression<const N: usize>(ridge: &Ridge<N>) -> stored::Regression {
-    let factor = ridge.factor();
-    stored::Regression {
+/// Checks a regression on its way into a file or out of one, so that what is saved also loads.
+fn check_regression<const N: usize>(ridge: &Ridge<N>, prior: &Prior) -> Result<()> {
+    // With no ridge to hold them, the numbers can be as large as the data are small.
+    let (most, most_trace) = if prior.is_flat() { (1e250, f64::INFINITY) } else { (1e150, 1e100) };
+    let (mut trace, mut fits) = (0.0, true);
+    for (j, &variance) in ridge.factor().diagonal().iter().enumerate() {
+        for entry in (0..=j).map(|i| ridge.factor().upper(i, j)) {
+            trace += entry * variance * entry;
+            fits &= entry.abs() <= most;
+        }
+    }
+    expect(fits, "upper")?;
+    expect(all_in(ridge.factor().diagonal(), 0.0..=f64::MAX) && trace <= most_trace, "diagonal")?;
+    expect(ridge.estimates.iter().all(|estimate| all_in(estimate, within(most))), "estimates")?;
+    expect(ridge.log_growth.abs() <= 1e30 && (1e-100..1e100).contains(&ridge.growth), "growth")?;
+    counter("count", ridge.count).map(drop)
+}
+
+fn store_regression<'a, const N: usize>(
+    ridge: &'a Ridge<N>,
+    prior: &Prior,
+) -> Result<stored::Regression<'a>> {
+    check_regression(ridge, prior)?;
+    Ok(stored::Regression {
         count: ridge.count,
-        upper: (0..ridge.dim()).flat_map(|j| (0..j).map(move |i| factor.upper(i, j))).collect(),
-        diagonal: Floats::of(factor.diagonal()),
+        upper: Floats::Upper(ridge.factor()),
+        diagonal: Floats::of(ridge.factor().diagonal()),
         estimates: ridge.estimates.iter().flat_map(|estimate| estimate.iter().copied()).collect(),
         log_growth: ridge.log_growth,
         growth: ridge.growth,
-    }
+    })
 }
 
 fn restore_regression<const N: usize>(
-    stored: &stored::Regression,
+    stored: stored::Regression,
     dim: usize,
     prior: &Prior,
 ) -> Result<Ridge<N>> {
-    // With no ridge to hold them, the numbers can be as large as the data are small.
-    let (most, most_trace) = if prior.is_flat() { (1e250, f64::INFINITY) } else { (1e150, 1e100) };
-    let upper = stored.upper.read("upper", dim * (dim - 1) / 2, within(most))?;
-    let diagonal = stored.diagonal.read("diagonal", dim, 0.0..=f64::MAX)?;
-    let estimates = stored.estimates.read("estimates", N * dim, within(most))?;
-    let (mut factor, mut trace) = (Factor::scaled_identity(dim, 0.0), 0.0);
-    for (j, &variance) in diagonal.iter().enumerate() {
+    let upper = stored.upper.read("upper", dim * (dim - 1) / 2, within(f64::MAX))?;
+    let diagonal = stored.diagonal.read("diagonal", dim, within(f64::MAX))?;
+    let estimates = stored.estimates.read("estimates", N * dim, within(f64::MAX))?;
+    limits::reserve("the model", Ridge::<N>::bytes(dim))?;
+    let mut factor = Factor::scaled_identity(dim, 0.0);
+    for j in 0..dim {
         let column = &upper[(j * j - j) / 2..][..j];
         factor.column_mut(j).zip(column).for_each(|((_, out), &entry)| *out = entry);
-        trace += variance + column.iter().map(|entry| entry * variance * entry).sum::<f64>();
     }
-    expect(trace <= most_trace, "diagonal")?;
-    expect(stored.log_growth.abs() <= 1e30 && (1e-100..1e100).contains(&stored.growth), "growth")?;
     factor.diagonal_mut().copy_from_slice(&diagonal);
-    Ok(Ridge {
+    let ridge = Ridge {
         factor,
         estimates: std::array::from_fn(|which| {
             Padded::from_slice(&estimates[which * dim..][..dim])
         }),
         log_growth: stored.log_growth,
         growth: stored.growth,
-        count: counter("count", stored.count)?,
-    })
+        count: stored.count,
+    };
+    check_regression(&ridge, prior).map(|()| ridge)
 }
 
-fn store_tally(tally: &Tally) -> stored::Tally {
+fn check_tally(tally: &Tally) -> Result<()> {
+    let Tally { count, remembered, weight, offset, mean, squares, misfit, .. } = *tally;
+    counter("count", count)?;
+    let sizes_fit =
+        (0.0..=1e20).contains(&remembered) && (0.0..=1e60).contains(&weight) && squares.is_finite();
+    let means_fit = all_in(&[offset, mean], within(1e60)) && tally.reward_power() <= 1e121;
+    expect(sizes_fit && means_fit && all_in(&misfit.0, within(1e260)), "tally")
+}
+
+fn store_tally(tally: &Tally) -> Result<stored::Tally> {
+    check_tally(tally)?;
     let Tally { count, remembered, weight, offset, mean, squares, misfit: Misfit(misfit), .. } =
         *tally;
-    stored::Tally { count, remembered, weight, offset, mean, squares, misfit }
+    Ok(stored::Tally { count, remembered, weight, offset, mean, squares, misfit })
 }
 
 fn restore_tally(tally: &mut Tally, stored: &stored::Tally) -> Result<()> {
     let stored::Tally { count, remembered, weight, offset, mean, squares, misfit } = *stored;
-    let count = counter("count", count)?;
     *tally = Tally {
         count,
         remembered,
@@ -231,22 +276,21 @@ fn restore_tally(tally: &mut Tally, stored: &stored::Tally) -> Result<()> {
         misfit: Misfit(misfit),
         ..*tally
     };
-    let sizes_fit =
-        (0.0..=1e20).contains(&remembered) && (0.0..=1e60).contains(&weight) && squares.is_finite();
-    let means_fit =
-        [offset, mean].iter().all(|value| value.abs() <= 1e60) && tally.reward_power() <= 1e121;
-    expect(sizes_fit && means_fit && misfit.iter().all(|sum| sum.abs() <= 1e260), "tally")
+    check_tally(tally)
 }
 
-fn store_history<const N: usize>(glm: &Glm<N>) -> stored::History {
-    stored::History {
-        anchor: store_regression(&glm.anchor),
+fn store_history<'a, const N: usize>(
+    glm: &'a Glm<N>,
+    prior: &Prior,
+) -> Result<stored::History<'a>> {
+    Ok(stored::History {
+        anchor: store_regression(&glm.anchor, prior)?,
         features: Floats::of(&glm.features),
         rewards: Floats::of(&glm.rewards),
         weights: Floats::of(&glm.weights),
         capacity: glm.capacity,
         due: glm.due,
-    }
+    })
 }
 
 fn restore_history<const N: usize>(
@@ -261,7 +305,7 @@ fn restore_history<const N: usize>(
     rewards.iter().try_for_each(|&reward| family.check("each reward", reward).map(drop))?;
     Ok(Some(Box::new(Glm {
         family,
-        anchor: restore_regression(&stored.anchor, dim, prior)?,
+        anchor: restore_regression(stored.anchor, dim, prior)?,
         features: stored.features.read("features", rows * dim, within(MAX_MAGNITUDE))?,
         rewards,
         weights: stored.weights.read("weights", rows, 0.0..=MAX_SCALE)?,

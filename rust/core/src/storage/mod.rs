@@ -3,11 +3,14 @@
 //! A policy is saved as its recipe and what it has learnt. Loading calls the constructor and then
 //! checks every size and number, so even a forged file with a right checksum is refused or harmless.
 
+mod floats;
 mod index;
 mod linear;
 mod stored;
+mod version_1;
 
 use std::fmt::Display;
+use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
 
 use rand::SeedableRng;
@@ -18,13 +21,16 @@ pub use stored::{Input, Label};
 use crate::cancel::Cancel;
 use crate::error::{Error, Result};
 use crate::limits;
+use crate::policy::identity::Identity;
+use crate::policy::lineage::{Lineage, ReplicaId, VersionVector};
 use crate::policy::recipe::{Array, Recipe, Value};
 use crate::policy::{self, ArmPolicy, Built, FeaturePolicy, IndexPolicy};
-use crate::random::Generator;
-use stored::{Argument, File, Floats, Learnt};
+use crate::random::{self, Generator};
+use floats::Floats;
+use stored::{Argument, File, Learnt};
 
 const MAGIC: &[u8; 8] = b"\x89ELUDER\n";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 /// The magic bytes, the version, and the length and the checksum of the rest.
 pub const HEADER: usize = 24;
 
@@ -50,22 +56,29 @@ pub struct Names {
     pub columns: Option<Vec<Option<String>>>,
     /// A label for each arm of a per-arm policy.
     pub arms: Vec<Label>,
-    /// Whether it was given a seed.
-    pub seeded: bool,
     /// The raw columns behind the features, for a per-arm policy that takes those.
     pub inputs: Option<Vec<Input>>,
 }
 
-/// The bytes of a saved policy.
-pub fn encode(policy: Borrowed, names: Names) -> Vec<u8> {
-    let (recipe, generator, learnt) = match policy {
-        AnyKind::Feature(policy) => {
-            (policy.recipe(), &policy.generator, linear::store_shared(policy))
+/// Hands the body of a file to `write`, a piece at a time. Returns the header that goes before it.
+pub fn encode(
+    policy: Borrowed,
+    names: Names,
+    write: &mut dyn FnMut(&[u8]) -> Result<()>,
+) -> Result<Vec<u8>> {
+    limits::reserve("saving the policy", 4 * BUFFER)?;
+    let (recipe, generator, identity, count, learnt) = match policy {
+        AnyKind::Feature(p) => {
+            (p.recipe(), &p.generator, &p.identity, p.count(), linear::store_shared(p))
         }
-        AnyKind::PerArm(policy) => {
-            (policy.recipe(), &policy.generator, linear::store_arms(policy.model(), names.arms))
-        }
-        AnyKind::Index(policy) => (policy.recipe(), &policy.generator, index::store(policy)),
+        AnyKind::PerArm(p) => (
+            p.recipe(),
+            &p.generator,
+            &p.identity,
+            p.count(),
+            linear::store_arms(p.model(), names.arms),
+        ),
+        AnyKind::Index(p) => (p.recipe(), &p.generator, &p.identity, p.count(), index::store(p)),
     };
     let Recipe { class, arguments } = recipe;
     let file = File {
@@ -75,20 +88,68 @@ pub fn encode(policy: Borrowed, names: Names) -> Vec<u8> {
             .map(|(name, value)| ((*name).to_owned(), store_argument(value)))
             .collect(),
         generator: generator.state().into(),
-        seeded: names.seeded,
+        seeded: identity.seeded,
         columns: names.columns,
-        learnt,
+        learnt: learnt.map_err(|error| match error {
+            Error::Invalid(reason) => Error::Invalid(format!(
+                "cannot save a model whose numbers have overflowed: {reason}"
+            )),
+            other => other,
+        })?,
         inputs: names.inputs,
+        lineage: Some(store_lineage(identity.lineage.rows(count))),
     };
-    let mut bytes = vec![0; HEADER];
-    rmp_serde::encode::write_named(&mut bytes, &file).expect("a vector takes any write");
-    let (header, body) = bytes.split_at_mut(HEADER);
-    let (length, checksum) = (body.len() as u64, crc32fast::hash(body));
-    header.copy_from_slice(
-        &[&MAGIC[..], &VERSION.to_le_bytes(), &length.to_le_bytes(), &checksum.to_le_bytes()]
-            .concat(),
-    );
-    bytes
+    let mut body = Body { write, length: 0, checksum: crc32fast::Hasher::new(), outcome: Ok(()) };
+    let mut buffered = BufWriter::with_capacity(BUFFER, &mut body);
+    let written = rmp_serde::encode::write_named(&mut buffered, &file);
+    // This flushes it. The cause of any failure to write is kept in `body`.
+    drop(buffered);
+    body.outcome?;
+    written.map_err(|error| Error::Foreign(error.into()))?;
+    let (length, checksum) = (body.length.to_le_bytes(), body.checksum.finalize().to_le_bytes());
+    Ok([&MAGIC[..], &VERSION.to_le_bytes(), &length, &checksum].concat())
+}
+
+/// The bytes that are written at once.
+const BUFFER: usize = 1 << 20;
+
+/// Measures what it passes on.
+struct Body<'a> {
+    write: &'a mut dyn FnMut(&[u8]) -> Result<()>,
+    length: u64,
+    checksum: crc32fast::Hasher,
+    outcome: Result<()>,
+}
+
+impl Write for Body<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.outcome.is_ok() {
+            self.length += bytes.len() as u64;
+            self.checksum.update(bytes);
+            self.outcome = (self.write)(bytes);
+        }
+        if self.outcome.is_ok() { Ok(bytes.len()) } else { Err(io::ErrorKind::Other.into()) }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn store_lineage(rows: VersionVector) -> stored::Lineage {
+    let words = rows.replicas.iter().flat_map(|&(id, rows)| [id.born, id.tag, rows]);
+    let replicas = words.flat_map(u64::to_le_bytes).collect::<Vec<_>>().into();
+    stored::Lineage { replicas, horizon: rows.horizon, older: rows.older }
+}
+
+fn restore_lineage(stored: stored::Lineage) -> Result<VersionVector> {
+    let entries = stored.replicas.as_chunks::<8>().0.as_chunks::<3>().0;
+    let entries = entries.iter().map(|entry| entry.map(u64::from_le_bytes));
+    let replicas: Vec<_> =
+        entries.map(|[born, tag, rows]| (ReplicaId { born, tag }, rows)).collect();
+    let is_whole = 24 * replicas.len() == stored.replicas.len();
+    expect(is_whole && replicas.is_sorted_by(|a, b| a.0 < b.0), "lineage")?;
+    Ok(VersionVector { replicas, horizon: stored.horizon, older: stored.older })
 }
 
 /// Checks the start of a file of `size` bytes, so that a wrong one need not be read. Returns the checksum.
@@ -122,47 +183,64 @@ pub fn check_header(start: &[u8], size: u64) -> Result<u32> {
 
 /// The policy in these bytes. An error's text says what is wrong with "it", the file.
 pub fn decode(bytes: &[u8], cancel: &Cancel) -> Result<(Owned, Names)> {
-    if check_header(bytes, bytes.len() as u64)? != crc32fast::hash(&bytes[HEADER..]) {
+    let checksum = check_header(bytes, bytes.len() as u64)?;
+    if checksum != crc32fast::hash(&bytes[HEADER..]) {
         return Err(corrupt("its checksum does not match"));
     }
+    // The many short arrays of small arms take up to thrice their room in the file.
+    limits::reserve("loading the policy", (3 * bytes.len()).min(bytes.len() + (1 << 29)))?;
+    let fingerprint = (bytes.len() as u64) << 32 | u64::from(checksum);
     let mut reader = rmp_serde::Deserializer::from_read_ref(&bytes[HEADER..]);
     reader.set_max_depth(16);
-    restore(File::deserialize(&mut reader).map_err(corrupt)?, cancel).map_err(|error| match error {
-        Error::Invalid(reason) | Error::Unsupported(reason) => corrupt(reason),
-        other => other,
-    })
+    restore(File::deserialize(&mut reader).map_err(corrupt)?, fingerprint, cancel).map_err(
+        |error| match error {
+            Error::Invalid(reason) | Error::Unsupported(reason) => corrupt(reason),
+            other => other,
+        },
+    )
 }
 
 fn corrupt(reason: impl Display) -> Error {
     Error::Invalid(format!("it is corrupt: {reason:.300}", reason = reason.to_string()))
 }
 
-fn restore(file: File, cancel: &Cancel) -> Result<(Owned, Names)> {
+fn restore(file: File, fingerprint: u64, cancel: &Cancel) -> Result<(Owned, Names)> {
     let arguments = file
         .arguments
         .into_iter()
         .map(|(name, value)| Ok((name.clone(), restore_argument(&name, value)?)));
-    let built = policy::build(&file.class, &arguments.collect::<Result<Vec<_>>>()?, 0, cancel)?;
+    let built =
+        policy::build(&file.class, &arguments.collect::<Result<Vec<_>>>()?, Some(0), cancel)?;
     let generator = Generator::from_seed(file.generator.into_array());
-    let mut names =
-        Names { columns: file.columns, arms: Vec::new(), seeded: file.seeded, inputs: file.inputs };
+    let lineage = file.lineage.map(restore_lineage).transpose()?;
+    // Version 1 notes a seed only for a feature policy, and only that of its constructor.
+    let seeded = file.seeded
+        || lineage.is_none()
+            && version_1::had_small_seed(&generator)
+                .unwrap_or(!matches!(file.learnt, Learnt::Shared(_)));
+    let origin = |count| {
+        let rows = lineage.unwrap_or_else(|| VersionVector::untraced(fingerprint, count));
+        let generator = if seeded { generator } else { random::seeded(random::fresh_seed()) };
+        (Identity { seeded, lineage: Lineage::new(rows, count) }, generator)
+    };
+    let mut names = Names { columns: file.columns, arms: Vec::new(), inputs: file.inputs };
     let (policy, dim) = match (built, file.learnt) {
         (Built::Feature(mut policy), Learnt::Shared(stored)) => {
             linear::restore_shared(&mut policy, *stored)?;
-            policy.generator = generator;
+            (policy.identity, policy.generator) = origin(policy.count());
             let dim = policy.model().dim();
             (AnyKind::Feature(policy), dim)
         }
         (Built::Feature(template), Learnt::PerArm(mut stored)) => {
             names.arms = std::mem::take(&mut stored.labels);
             let mut policy = linear::restore_arms(&template, *stored, names.arms.len())?;
-            policy.generator = generator;
+            (policy.identity, policy.generator) = origin(policy.count());
             let dim = policy.model().dim();
             (AnyKind::PerArm(Box::new(policy)), dim)
         }
         (Built::Index(mut policy), Learnt::Index(stored)) => {
             index::restore(&mut policy, *stored)?;
-            policy.generator = generator;
+            (policy.identity, policy.generator) = origin(policy.count());
             (AnyKind::Index(policy), 0)
         }
         _ => return Err(mismatch("what it has learnt")),
@@ -180,7 +258,7 @@ fn restore(file: File, cancel: &Cancel) -> Result<(Owned, Names)> {
     Ok((policy, names))
 }
 
-fn store_argument(value: &Value) -> Argument {
+fn store_argument(value: &Value) -> Argument<'_> {
     match value {
         Value::None => Argument::None,
         Value::Number(number) => Argument::Number(*number),
@@ -199,7 +277,8 @@ fn restore_argument(name: &str, argument: Argument) -> Result<Value> {
         Argument::Count(count) => Value::Count(count),
         Argument::Text(text) => Value::Text(text),
         Argument::Array { shape, values } => {
-            let read = || values.read(name, values.len(), f64::MIN..=f64::MAX);
+            let len = values.len();
+            let read = || values.read(name, len, f64::MIN..=f64::MAX);
             Value::Array(Arc::new(Array::new(name, &shape, read)?))
         }
     })

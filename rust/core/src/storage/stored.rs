@@ -1,25 +1,35 @@
-//! What format version 1 holds. Users' files depend on every name and type here.
+//! What a file holds. Users' files depend on every name and type here.
 //!
 //! These are apart from the working structures, so that tuning those never changes the format.
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::{ByteArray, ByteBuf};
 
-use crate::error::Result;
+use super::floats::Floats;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct File {
+pub(super) struct File<'a> {
     pub class: String,
-    pub arguments: BTreeMap<String, Argument>,
+    pub arguments: BTreeMap<String, Argument<'a>>,
     pub generator: ByteArray<32>,
     pub seeded: bool,
     pub columns: Option<Vec<Option<String>>>,
-    pub learnt: Learnt,
+    pub learnt: Learnt<'a>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inputs: Option<Vec<Input>>,
+    /// Version 1 has none.
+    #[serde(default)]
+    pub lineage: Option<Lineage>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Lineage {
+    /// The time of birth, the tag and the rows of each replica, as little-endian 64-bit integers.
+    pub replicas: ByteBuf,
+    pub horizon: u64,
+    pub older: u64,
 }
 
 /// A raw column that a caller turns into features: its name, centre and scale, and its levels if it is text.
@@ -27,12 +37,12 @@ pub type Input = (String, f64, f64, Option<Vec<String>>);
 
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
-pub(super) enum Argument {
+pub(super) enum Argument<'a> {
     None,
     Count(u64),
     Number(f64),
     Text(String),
-    Array { shape: Vec<usize>, values: Floats },
+    Array { shape: Vec<usize>, values: Floats<'a> },
 }
 
 /// The name of an arm.
@@ -49,36 +59,36 @@ pub enum Label {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Learnt {
-    Shared(Box<Shared>),
-    PerArm(Box<PerArm>),
-    Index(Box<Index>),
+pub(super) enum Learnt<'a> {
+    Shared(Box<Shared<'a>>),
+    PerArm(Box<PerArm<'a>>),
+    Index(Box<Index<'a>>),
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Shared {
-    pub model: Model,
+pub(super) struct Shared<'a> {
+    pub model: Model<'a>,
     pub backlog: Option<Backlog>,
-    pub schedule: Option<Schedule>,
+    pub schedule: Option<Schedule<'a>>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Model {
-    pub regression: Regression,
+pub(super) struct Model<'a> {
+    pub regression: Regression<'a>,
     pub tally: Tally,
-    pub span: Option<Span>,
-    pub history: Option<History>,
-    pub rota: Option<Rota>,
+    pub span: Option<Span<'a>>,
+    pub history: Option<History<'a>>,
+    pub rota: Option<Rota<'a>>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Regression {
+pub(super) struct Regression<'a> {
     pub count: u64,
     /// Above the diagonal, column by column.
-    pub upper: Floats,
-    pub diagonal: Floats,
+    pub upper: Floats<'a>,
+    pub diagonal: Floats<'a>,
     /// One after the other.
-    pub estimates: Floats,
+    pub estimates: Floats<'a>,
     pub log_growth: f64,
     pub growth: f64,
 }
@@ -95,26 +105,26 @@ pub(super) struct Tally {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Span {
+pub(super) struct Span<'a> {
     pub pivots: Vec<usize>,
     pub free: Vec<usize>,
     /// For each free column, an entry for each pivot.
-    pub normals: Floats,
+    pub normals: Floats<'a>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct History {
-    pub anchor: Regression,
-    pub features: Floats,
-    pub rewards: Floats,
-    pub weights: Floats,
+pub(super) struct History<'a> {
+    pub anchor: Regression<'a>,
+    pub features: Floats<'a>,
+    pub rewards: Floats<'a>,
+    pub weights: Floats<'a>,
     pub capacity: usize,
     pub due: u64,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Rota {
-    pub ridges: Floats,
+pub(super) struct Rota<'a> {
+    pub ridges: Floats<'a>,
     pub cursor: usize,
 }
 
@@ -126,89 +136,59 @@ pub(super) struct Backlog {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Schedule {
+pub(super) struct Schedule<'a> {
     pub rate: f64,
     pub discarded: u64,
-    pub exploited: Floats,
+    pub exploited: Floats<'a>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct PerArm {
+pub(super) struct PerArm<'a> {
     pub dim: usize,
     pub intercept: bool,
     pub labels: Vec<Label>,
     /// Boxed, so that a long run of untrained arms takes little more room than it does in the file.
-    pub arms: Vec<Option<Box<Arm>>>,
+    pub arms: Vec<Option<Box<Arm<'a>>>>,
     pub tally: Tally,
     pub age: u64,
     pub inflation: f64,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Arm {
-    pub regression: Regression,
-    pub history: Option<History>,
+pub(super) struct Arm<'a> {
+    pub regression: Regression<'a>,
+    pub history: Option<History<'a>>,
     pub copied: bool,
     pub since: u64,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Index {
+pub(super) struct Index<'a> {
     pub count: u64,
-    pub pulls: Option<Pulls>,
-    pub costs: Floats,
-    pub phases: Option<Phases>,
+    pub pulls: Option<Pulls<'a>>,
+    pub costs: Floats<'a>,
+    pub phases: Option<Phases<'a>>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Pulls {
-    pub counts: Floats,
-    pub sums: Floats,
+pub(super) struct Pulls<'a> {
+    pub counts: Floats<'a>,
+    pub sums: Floats<'a>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Phases {
+pub(super) struct Phases<'a> {
     pub spanner: Vec<usize>,
-    pub model: Model,
-    pub plan: Option<Plan>,
+    pub model: Model<'a>,
+    pub plan: Option<Plan<'a>>,
     pub recovering: bool,
     pub cursor: usize,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Plan {
-    pub plays: Floats,
-    pub theta: Floats,
+pub(super) struct Plan<'a> {
+    pub plays: Floats<'a>,
+    pub theta: Floats<'a>,
     pub tolerance: f64,
     pub longest: f64,
-}
-
-/// Little-endian float64 values, as one string of bytes.
-#[derive(Serialize, Deserialize)]
-#[serde(transparent)]
-pub(super) struct Floats(ByteBuf);
-
-impl FromIterator<f64> for Floats {
-    fn from_iter<I: IntoIterator<Item = f64>>(values: I) -> Self {
-        let words: Vec<_> = values.into_iter().map(f64::to_le_bytes).collect();
-        Self(words.into_flattened().into())
-    }
-}
-
-impl Floats {
-    pub fn of(values: &[f64]) -> Self {
-        values.iter().copied().collect()
-    }
-
-    pub fn len(&self) -> usize {
-        self.0.len() / 8
-    }
-
-    /// The values, if there are `len` of them and all are in this range.
-    pub fn read(&self, what: &str, len: usize, range: RangeInclusive<f64>) -> Result<Vec<f64>> {
-        let (words, rest) = self.0.as_chunks::<8>();
-        let values: Vec<_> = words.iter().copied().map(f64::from_le_bytes).collect();
-        let fits = values.iter().fold(true, |all, value| all & range.contains(value));
-        super::expect(rest.is_empty() && values.len() == len && fits, what).map(|()| values)
-    }
 }

@@ -1,13 +1,14 @@
 //! The Vapnik–Chervonenkis dimension of a table of two values.
 
-use super::eluder::check_table;
+use super::eluder::checked_table;
 use crate::cancel::Cancel;
 use crate::error::{Error, Result};
 use crate::kernel::Rows;
 
 /// The most columns on which the rows show every pattern. It takes exponential time at worst.
 pub fn vc_dimension(table: &Rows, cancel: &Cancel) -> Result<usize> {
-    check_table(table)?;
+    let copy = checked_table(table, cancel)?;
+    let table = &copy.rows("table");
     let (one, mut other, words) = (table.get(0, 0), None, table.len().div_ceil(64));
     let mut columns = vec![vec![0_u64; words]; table.dim()];
     for row in 0..table.len() {

@@ -4,8 +4,9 @@ use super::{Arm, ArmsModel, check_size};
 use crate::cancel::Cancel;
 use crate::error::{Error, Result};
 use crate::kernel::{Padded, threads};
+use crate::limits;
 use crate::model::tally::Misfit;
-use crate::model::{Ridge, merge, update_nanoseconds};
+use crate::model::{Footprint, Ridge, merge, update_nanoseconds};
 
 const COPIED_TWICE: &str = "was copied from another in both policies, whose data would count twice: \
                             copy it before they part, and pass that state as base";
@@ -13,7 +14,7 @@ const RESTARTED: &str = "must have kept what it knew in base, but it has started
 
 /// Where one arm of a merged model is, in each of the three that it is merged from.
 #[derive(Clone, Copy, Debug)]
-pub struct Lineage {
+pub struct ArmMatch {
     /// In the model that is merged into.
     pub own: Option<usize>,
     /// In the model that is added.
@@ -35,6 +36,13 @@ impl ArmsModel {
     pub fn add_arm(&mut self, like: Option<usize>) -> Result<()> {
         check_size(self.arms() + 1, self.dim(), self.coefficients())?;
         like.map_or(Ok(()), |arm| self.check_arm(arm))?;
+        let history = like.and_then(|arm| self.arms[arm].as_ref()?.history.as_ref());
+        let copied = like.map_or(0, |_| self.arm_bytes() + history.map_or(0, |glm| glm.bytes()));
+        let is_full = self.arms.len() == self.arms.capacity();
+        limits::reserve(
+            "the new arm",
+            copied + usize::from(is_full) * 2 * size_of_val(&self.arms[..]),
+        )?;
         let model = like.and_then(|arm| self.arms[arm].clone());
         self.arms.push(model.map(|arm| Arm { copied: true, since: self.tally.count(), ..arm }));
         self.clock += 1;
@@ -60,6 +68,12 @@ impl ArmsModel {
     /// Adds `count` features at the end of the context, which all so far are taken to have had at 0.
     pub fn add_features(&mut self, count: usize) -> Result<()> {
         let grown = Self::new(&self.prior.grown(count)?, self.arms(), self.intercept)?;
+        let each = |arm: &Arm| {
+            let rows = arm.history.as_ref().map(|glm| glm.rewards.len());
+            grown.arm_bytes()
+                + rows.map_or(0, |rows| grown.arm_bytes() + 16 * rows * grown.coefficients())
+        };
+        limits::reserve("the new features", self.arms.iter().flatten().map(each).sum())?;
         let (at, variance, mut arms) =
             (self.dim(), self.prior.variance(), std::mem::take(&mut self.arms));
         for Arm { ridge, history, .. } in arms.iter_mut().flatten() {
@@ -81,10 +95,10 @@ impl ArmsModel {
     pub fn merged(
         &self,
         (other, base): (&Self, Option<&Self>),
-        arms: &[Lineage],
+        arms: &[ArmMatch],
         cancel: &Cancel,
     ) -> Result<Self> {
-        merge::check_exact(&self.prior)?;
+        limits::reserve("the merge", self.bytes() + other.bytes() + 12 * self.arm_bytes())?;
         let base_count = base.map_or(0, |base| base.tally.count());
         if base_count > self.tally.count().min(other.tally.count()) {
             return Err(merge::not_a_base());
@@ -99,12 +113,12 @@ impl ArmsModel {
             parts,
             nanoseconds,
             cancel,
-            |(): &mut (), ((at, lineage), (out, misfit))| {
+            |(): &mut (), ((at, places), (out, misfit))| {
                 let (own, added) =
-                    (self.shifted(lineage.own, offset), other.shifted(lineage.other, offset));
-                let start = base.and_then(|base| base.shifted(lineage.base, offset));
+                    (self.shifted(places.own, offset), other.shifted(places.other, offset));
+                let start = base.and_then(|base| base.shifted(places.base, offset));
                 *out = match (own, added, start) {
-                    (own, _, _) if lineage.other.is_none() => own,
+                    (own, _, _) if places.other.is_none() => own,
                     (only, None, None) | (None, only, None) => only,
                     (Some(own), Some(added), None) if own.copied && added.copied => {
                         return Err(Error::Arm(at, COPIED_TWICE));

@@ -5,7 +5,7 @@ use crate::cancel::Cancel;
 use crate::error::Result;
 use crate::kernel::{Picks, Rows, threads};
 use crate::limits;
-use crate::model::batch::Design;
+use crate::model::batch::{self, Design};
 use crate::model::forgetting::{self, TopUp};
 use crate::model::glm::{self, Glm};
 use crate::model::observations::{Observations, check_one};
@@ -61,16 +61,40 @@ impl ArmsModel {
         (10.0 + 4.0 * width_nanoseconds(self.dim())) * arms.len() as f64 + pauses
     }
 
+    /// Roughly the memory that an arm needs to learn this many rows, one by one.
+    #[inline]
+    fn growth_bytes(&self, arm: usize, rows: usize) -> usize {
+        match (&self.arms[arm], self.prior.family()) {
+            (Some(Arm { ridge, history: Some(glm), .. }), _) => glm.growth_bytes(ridge, rows),
+            (Some(_), _) => 0,
+            (None, None) => self.arm_bytes(),
+            (None, Some(_)) => 2 * self.arm_bytes() + glm::history_bytes(self.coefficients(), rows),
+        }
+    }
+
     /// Learns one observation, in O(d²).
     #[inline]
     pub fn update(
+        &mut self,
+        arm: usize,
+        context: (&Rows, usize),
+        reward: f64,
+        weight: f64,
+    ) -> Result<()> {
+        self.check_arm(arm)?;
+        limits::reserve("the arm's model", self.growth_bytes(arm, 1))?;
+        self.learn(arm, context, reward, weight)
+    }
+
+    /// The same for an arm that exists, once the memory is known to be there.
+    #[inline]
+    fn learn(
         &mut self,
         arm: usize,
         (contexts, row): (&Rows, usize),
         reward: f64,
         weight: f64,
     ) -> Result<()> {
-        self.check_arm(arm)?;
         contexts.check_dim(self.dim())?;
         contexts.read(row, &mut self.x)?;
         check_one(self.prior.family(), reward, weight)?;
@@ -134,14 +158,14 @@ impl ArmsModel {
     fn fit(&mut self, arms: &[u32], data: Observations, cancel: &Cancel) -> Result<()> {
         let renews = self.renewal_nanoseconds(arms.len()) > 0.0;
         if self.prior.family().is_some() || (data.are_few() && !renews) {
+            let order = grouped(arms, self.arms());
+            let groups = order.chunk_by(|&a, &b| arms[a as usize] == arms[b as usize]);
+            let growth =
+                groups.map(|rows| self.growth_bytes(arms[rows[0] as usize] as usize, rows.len()));
+            limits::reserve("the batch", growth.sum())?;
             let cost = (self.prior.family(), glm::row_nanoseconds(self.dim()));
-            return data.stream(self, cost, cancel, |model, row| {
-                model.update(
-                    arms[row] as usize,
-                    (&data.rows, row),
-                    data.rewards[row],
-                    data.weight(row),
-                )
+            return data.stream(self, cost, cancel, |model, rows, row| {
+                model.learn(arms[row] as usize, (rows, row), data.rewards[row], data.weight(row))
             });
         }
         let discount = self.prior.discount();
@@ -166,6 +190,9 @@ impl ArmsModel {
             let idle = (0..self.arms()).filter(|&arm| self.arms[arm].is_some()).filter(is_idle);
             jobs.extend(idle.map(|arm| (arm, &[][..])));
         }
+        let longest = jobs.iter().map(|job| job.1.len()).max().unwrap_or(0);
+        let work = 2 * batch::workspace_bytes(self.coefficients(), longest);
+        limits::reserve("the batch", jobs.len() * self.arm_bytes() + work)?;
         let mut fits: Vec<_> = jobs.into_iter().map(|job| (job, None, Misfit::default())).collect();
         let nanoseconds = self.batch_nanoseconds(arms);
         threads::split(

@@ -12,16 +12,19 @@ mod change;
 mod evaluate;
 mod learn;
 
-pub use change::Lineage;
+pub use change::ArmMatch;
 
-use super::forgetting;
 use super::glm::Glm;
 use super::prior::Prior;
 use super::ridge::Ridge;
 use super::tally::Tally;
+use super::{Footprint, forgetting};
 use crate::error::{Error, Result};
 use crate::kernel::{self, Factor, Isa, Padded, Picks, Rows};
 use crate::limits;
+
+/// The memory of an arm that has no data, with room for the caller's label.
+const SLOT_BYTES: usize = size_of::<Option<Arm>>() + 32;
 
 /// The arms' regressions, and the noise level that they pool.
 #[derive(Clone, Debug)]
@@ -69,11 +72,21 @@ impl Arm {
     }
 }
 
+impl Footprint for ArmsModel {
+    fn bytes(&self) -> usize {
+        let each = |arm: &Arm| self.arm_bytes() + arm.history.as_deref().map_or(0, Glm::bytes);
+        self.arm_bytes()
+            + self.arms() * SLOT_BYTES
+            + self.arms.iter().flatten().map(each).sum::<usize>()
+    }
+}
+
 impl ArmsModel {
     /// `arms` arms with no data. The intercept, if any, is the last coefficient.
     pub fn new(prior: &Prior, arms: usize, intercept: bool) -> Result<Self> {
         let dim = prior.dim() + usize::from(intercept);
         check_size(arms, prior.dim(), dim)?;
+        limits::reserve("the arms", Ridge::<2>::bytes(dim) + arms * SLOT_BYTES)?;
         let mut x = Padded::zeros(dim);
         x[prior.dim()..].fill(1.0);
         Ok(Self {
@@ -91,6 +104,11 @@ impl ArmsModel {
             gain: Padded::zeros(dim),
             top_up: Default::default(),
         })
+    }
+
+    /// Roughly the memory that an arm takes once it has data.
+    pub(crate) fn arm_bytes(&self) -> usize {
+        Ridge::<2>::bytes(self.coefficients())
     }
 
     /// Whether contexts get a final 1.

@@ -2,7 +2,8 @@
 
 mod evaluate;
 
-use super::batch::Design;
+use super::Footprint;
+use super::batch::{self, Design};
 use super::cost::update_nanoseconds;
 use super::forgetting::{self, Rota};
 use super::glm::{self, Glm};
@@ -15,6 +16,7 @@ use super::tally::Tally;
 use crate::cancel::Cancel;
 use crate::error::{Error, Result};
 use crate::kernel::{Isa, Padded, Picks, Rows};
+use crate::limits;
 
 /// A regression of the reward on the action's features, with its learnt noise level.
 #[derive(Clone, Debug)]
@@ -38,6 +40,13 @@ pub struct SharedModel {
 pub struct Mark {
     count: u64,
     drift: f64,
+}
+
+impl Footprint for SharedModel {
+    fn bytes(&self) -> usize {
+        let history = self.glm.as_deref().map_or(0, Glm::bytes);
+        Ridge::<4>::bytes(self.dim()) + history + self.span.as_ref().map_or(0, Span::bytes)
+    }
 }
 
 impl SharedModel {
@@ -138,6 +147,13 @@ impl SharedModel {
         check_one(self.prior.family(), reward, weight)
     }
 
+    /// Checks that there is memory to learn this many rows, one by one.
+    #[inline(always)]
+    pub fn reserve(&self, rows: usize) -> Result<()> {
+        let Some(glm) = &self.glm else { return Ok(()) };
+        limits::reserve("the history", glm.growth_bytes(&self.ridge, rows))
+    }
+
     /// Roughly how long the next update will pause, to refit or to top up.
     #[inline]
     pub fn pause_nanoseconds(&self) -> f64 {
@@ -215,12 +231,15 @@ impl SharedModel {
     fn fit(&mut self, data: Observations, cancel: &Cancel) -> Result<()> {
         let rows = &data.rows;
         if self.prior.family().is_some() || data.are_few() {
+            self.reserve(data.count())?;
             let cost =
                 (self.prior.family(), glm::row_nanoseconds(self.dim()) + self.top_up_nanoseconds());
-            return data.stream(self, cost, cancel, |model, row| {
+            return data.stream(self, cost, cancel, |model, rows, row| {
                 model.update((rows, row), data.rewards[row], data.weight(row))
             });
         }
+        let work = batch::workspace_bytes(self.dim(), rows.len()) + 8 * rows.len();
+        limits::reserve("the batch", self.bytes() + work)?;
         let (mut next, discount) = (self.clone(), self.prior.discount());
         next.tally = data.tallied(self.tally, discount);
         let steps = next.tally.count() - self.tally.count();
@@ -233,7 +252,7 @@ impl SharedModel {
             let end = outside.unwrap_or(rows.len());
             next.ridge.fit(design, Picks::range(start..end), &mut next.tally.misfit, cancel)?;
             if outside.is_some() && data.weight(end) > 0.0 {
-                rows.copy(end, &mut next.x);
+                rows.read(end, &mut next.x)?;
                 next.observe(data.rewards[end], data.weight(end));
             }
             start = end + 1;
@@ -247,7 +266,10 @@ impl SharedModel {
     /// Adds `count` features at the end, which all rows so far are taken to have had at 0.
     pub fn add_features(&mut self, count: usize) -> Result<()> {
         let (dim, variance) = (self.dim(), self.prior.variance());
-        self.prior = self.prior.grown(count)?;
+        let prior = self.prior.grown(count)?;
+        let history = self.glm.as_ref().map_or(0, |glm| 16 * glm.rewards.len() * prior.dim());
+        limits::reserve("the new features", 2 * Ridge::<1>::bytes(prior.dim()) + history)?;
+        self.prior = prior;
         if let Some(glm) = &mut self.glm {
             glm.insert(&self.ridge, (dim, count, variance), 1);
         }
@@ -265,7 +287,7 @@ impl SharedModel {
 
     /// Adds what `other` has learnt since `base`, or since the prior. All three share the prior.
     pub fn merge(&mut self, other: &Self, base: Option<&Self>, cancel: &Cancel) -> Result<()> {
-        merge::check_exact(&self.prior)?;
+        limits::reserve("the merge", 5 * self.bytes())?;
         let untrained = Self::new(self.prior.clone());
         let base = base.unwrap_or(&untrained);
         let follows = |model: &Self| match base.span {

@@ -202,6 +202,10 @@ impl IndexRule for FiniteTs {
         Ok(())
     }
 
+    fn bytes(&self) -> usize {
+        24 * self.table.functions()
+    }
+
     fn nanoseconds(&self) -> f64 {
         self.table.functions() as f64
     }

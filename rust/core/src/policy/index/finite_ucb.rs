@@ -159,6 +159,10 @@ impl IndexRule for FiniteUcb {
         Ok(())
     }
 
+    fn bytes(&self) -> usize {
+        24 * self.table.functions()
+    }
+
     fn nanoseconds(&self) -> f64 {
         self.table.functions() as f64
     }

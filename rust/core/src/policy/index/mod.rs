@@ -16,13 +16,15 @@ use std::fmt::{Debug, Display};
 use std::sync::Arc;
 
 use super::chances::{Chances, Decision, Logging};
+use super::identity::Identity;
+use super::lineage::{Lineage, VersionVector};
 use super::recipe::Recipe;
 use super::{Built, on_success};
 use crate::cancel::Cancel;
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::model::{Pulls, merge};
-use crate::random::{self, Generator};
+use crate::model::{Footprint, Pulls, merge};
+use crate::random::Generator;
 use crate::search::{Available, Leaders};
 
 /// What a rule has learnt, as sums over its observations.
@@ -87,6 +89,11 @@ pub trait IndexRule: Any + Debug + Send + Sync {
     /// Learns a checked observation or, after an error, nothing.
     fn learn(&mut self, action: usize, reward: f64) -> Result<()>;
 
+    /// Roughly the memory that a copy takes, beyond a few numbers for each action.
+    fn bytes(&self) -> usize {
+        0
+    }
+
     /// Roughly the time that a round takes, if that is more than a pass over the actions.
     fn nanoseconds(&self) -> f64 {
         0.0
@@ -101,6 +108,7 @@ pub struct IndexPolicy {
     actions: usize,
     pub(crate) count: u64,
     pub(crate) generator: Generator,
+    pub(crate) identity: Identity,
     leaders: Leaders,
 }
 
@@ -110,9 +118,16 @@ impl Clone for IndexPolicy {
             recipe: self.recipe.clone(),
             rule: self.rule.duplicate(),
             generator: self.generator.clone(),
+            identity: self.identity.clone(),
             leaders: Leaders::default(),
             ..*self
         }
+    }
+}
+
+impl Footprint for IndexPolicy {
+    fn bytes(&self) -> usize {
+        96 * self.actions + self.rule.bytes()
     }
 }
 
@@ -120,9 +135,11 @@ impl IndexPolicy {
     pub(super) fn new(
         recipe: Arc<Recipe>,
         (rule, actions): (Box<dyn IndexRule>, usize),
-        generator: Generator,
+        seed: Option<u64>,
     ) -> Self {
-        Self { recipe, rule, actions, count: 0, generator, leaders: Leaders::default() }
+        let mut identity = Identity::new(false);
+        let generator = identity.reseed(seed);
+        Self { recipe, rule, actions, count: 0, generator, identity, leaders: Leaders::default() }
     }
 
     /// What it was made from.
@@ -130,9 +147,18 @@ impl IndexPolicy {
         &self.recipe
     }
 
-    /// Restarts the generator.
-    pub fn reseed(&mut self, seed: u64) {
-        self.generator = random::seeded(seed);
+    /// Restarts the generator, from the operating system if there is no seed.
+    pub fn reseed(&mut self, seed: Option<u64>) {
+        self.generator = self.identity.reseed(seed);
+    }
+
+    /// Becomes a replica of its own, as a copy or a forked child must.
+    pub fn branch(&mut self) {
+        self.identity.branch(self.count(), &mut self.generator);
+    }
+
+    fn rows(&self) -> VersionVector {
+        self.identity.lineage.rows(self.count())
     }
 
     /// The rule, if it is an `R`.
@@ -233,11 +259,14 @@ impl IndexPolicy {
                 .recipe
                 .check_same("base", &base.recipe)
                 .map(|()| (base.count, base.rule.sums()))?,
-            None => match super::build(self.recipe.class, &self.recipe.arguments, 0, cancel)? {
+            None => match super::build(self.recipe.class, &self.recipe.arguments, Some(0), cancel)?
+            {
                 Built::Index(untrained) => (0, untrained.rule.sums()),
                 Built::Feature(_) => unreachable!("the recipe is this policy's"),
             },
         };
+        let rows = self.rows().merged(other.rows(), base.map(Self::rows))?;
+        limits::reserve("the merge", 3 * self.bytes())?;
         if base_count > self.count.min(other.count) {
             return Err(merge::not_a_base());
         }
@@ -256,6 +285,7 @@ impl IndexPolicy {
         rule.restore(sums)?;
         cancel.confirm()?;
         (self.rule, self.count) = (rule, self.count + other.count - base_count);
+        self.identity.lineage = Lineage::new(rows, self.count);
         Ok(())
     }
 
@@ -293,6 +323,7 @@ impl IndexPolicy {
         cancel: &Cancel,
     ) -> Result<()> {
         limits::length("rewards", rewards.len(), actions.len())?;
+        limits::reserve("a copy of the policy", self.bytes())?;
         let mut rule = self.rule.duplicate();
         for (at, (&action, &reward)) in actions.iter().zip(rewards).enumerate() {
             if at % 64 == 0 {

@@ -7,14 +7,16 @@ use std::sync::Arc;
 use rand::RngExt;
 
 use super::batch::{Availability, streams, write_leaders};
+use super::identity::Identity;
+use super::lineage::{Lineage, VersionVector};
 use super::recipe::Recipe;
 use super::{Rule, draws_nothing, on_success, spreads};
 use crate::cancel::Cancel;
 use crate::error::{Error, Result};
 use crate::kernel::{BATCH, Padded, Rows, threads};
 use crate::limits;
-use crate::model::{ArmsModel, Draw, Lineage, Observations, merge, width_nanoseconds};
-use crate::random::{self, Generator};
+use crate::model::{ArmMatch, ArmsModel, Draw, Footprint, Observations, merge, width_nanoseconds};
+use crate::random::Generator;
 use crate::search::{Across, AcrossWork, ArmsSearch, Available, Leaders, Slate};
 
 /// A policy over numbered arms. After any error it is as it was.
@@ -27,6 +29,7 @@ pub struct ArmPolicy {
     rule: Arc<dyn Rule>,
     pub(crate) model: ArmsModel,
     pub(crate) generator: Generator,
+    pub(crate) identity: Identity,
     search: ArmsSearch,
     slate: Slate,
 }
@@ -37,17 +40,24 @@ impl Clone for ArmPolicy {
     }
 }
 
+impl Footprint for ArmPolicy {
+    fn bytes(&self) -> usize {
+        self.model.bytes()
+    }
+}
+
 impl ArmPolicy {
     pub(super) fn new(
         (recipe, rule): (Arc<Recipe>, Arc<dyn Rule>),
         model: ArmsModel,
-        generator: Generator,
+        (identity, generator): (Identity, Generator),
     ) -> Self {
         Self {
             recipe,
             rule,
             model,
             generator,
+            identity,
             search: ArmsSearch::default(),
             slate: Slate::default(),
         }
@@ -55,7 +65,11 @@ impl ArmPolicy {
 
     /// This policy on another model, with no caches.
     fn with_model(&self, model: ArmsModel) -> Self {
-        Self::new((self.recipe.clone(), self.rule.clone()), model, self.generator.clone())
+        Self::new(
+            (self.recipe.clone(), self.rule.clone()),
+            model,
+            (self.identity.clone(), self.generator.clone()),
+        )
     }
 
     /// What its template was made from.
@@ -63,9 +77,23 @@ impl ArmPolicy {
         &self.recipe
     }
 
-    /// Restarts the generator.
-    pub fn reseed(&mut self, seed: u64) {
-        self.generator = random::seeded(seed);
+    /// Restarts the generator, from the operating system if there is no seed.
+    pub fn reseed(&mut self, seed: Option<u64>) {
+        self.generator = self.identity.reseed(seed);
+    }
+
+    /// Becomes a replica of its own, as a copy or a forked child must.
+    pub fn branch(&mut self) {
+        self.identity.branch(self.count(), &mut self.generator);
+    }
+
+    fn rows(&self) -> VersionVector {
+        self.identity.lineage.rows(self.count())
+    }
+
+    /// The observations learnt.
+    pub fn count(&self) -> u64 {
+        self.model.tally().count()
     }
 
     /// What has been learnt.
@@ -277,7 +305,7 @@ impl ArmPolicy {
     pub fn merge(
         &mut self,
         (other, base): (&Self, Option<&Self>),
-        arms: &[Lineage],
+        arms: &[ArmMatch],
         cancel: &Cancel,
     ) -> Result<()> {
         for (name, policy) in [("other", other)].into_iter().chain(base.map(|base| ("base", base)))
@@ -290,8 +318,11 @@ impl ArmPolicy {
                 )));
             }
         }
+        merge::check_exact(self.model.prior())?;
+        let rows = self.rows().merged(other.rows(), base.map(Self::rows))?;
         let models = (&other.model, base.map(|base| &base.model));
         *self = self.with_model(self.model.merged(models, arms, cancel)?);
+        self.identity.lineage = Lineage::new(rows, self.count());
         Ok(())
     }
 }

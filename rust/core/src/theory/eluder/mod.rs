@@ -18,7 +18,7 @@ use peel::Peeler;
 
 use crate::cancel::Cancel;
 use crate::error::{Error, Result};
-use crate::kernel::{Rows, STRICTLY};
+use crate::kernel::{Rows, STRICTLY, Stored};
 use crate::limits;
 
 /// Proven bounds on a dimension, and a sequence that attains the lower one.
@@ -82,10 +82,10 @@ impl<'a> Clock<'a> {
     }
 }
 
-/// Checks that a table has a function and an action, and that its values are in range.
-pub(super) fn check_table(table: &Rows) -> Result<()> {
+/// A copy of a table, which must have a function and an action, and values in range.
+pub(super) fn checked_table(table: &Rows, cancel: &Cancel) -> Result<Stored> {
     table.check_table_shape()?;
-    table.check(crate::kernel::Picks::range(0..table.len()))
+    Stored::new(table, cancel)
 }
 
 /// The dimension at scale `eps`, of a table with a row for each function, as far as time allows.
@@ -96,7 +96,8 @@ pub fn eluder_dimension(
     cancel: &Cancel,
 ) -> Result<Bracket<[usize; 2]>> {
     let clock = Clock::new(seconds, cancel)?;
-    check_table(table)?;
+    let copy = checked_table(table, cancel)?;
+    let table = &copy.rows("table");
     let pairs = Pairs::new(table, limits::non_negative("eps", eps)?, &clock.share(0.4))?;
     let (mut best, mut upper) = (climb::greedy(&pairs, &clock)?, pairs.upper_bound());
     let searching = clock.share(0.97);
@@ -153,7 +154,8 @@ pub fn is_independent(
     eps: f64,
     cancel: &Cancel,
 ) -> Result<bool> {
-    check_table(table)?;
+    let copy = checked_table(table, cancel)?;
+    let table = &copy.rows("table");
     if let Some(column) =
         predecessors.iter().chain([&action]).find(|&&column| column >= table.dim())
     {
