@@ -9,6 +9,7 @@ import math
 import numbers
 import reprlib
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Sized
+from enum import Enum
 from itertools import islice
 from typing import Any
 
@@ -18,13 +19,15 @@ from numpy.typing import NDArray
 from eluder import _native, _row_labels
 
 _NUMERIC = "biuf"
+_UNNAMED = frozenset([float, int, list, tuple, np.ndarray])
 
 
 def as_floats(value: Any, name: str, is_row: bool = False) -> tuple[NDArray[Any], list[Any] | None]:
     """Return a C-contiguous float array, and the names of its columns if it has them.
 
     A row of a frame is a named tuple, or a series whose index holds those names, so `is_row` must
-    say whether either would be one.
+    say whether either would be one. Categories are refused as features. Any other vector of them,
+    such as ratings given as rewards, can only mean its values.
     """
     if isinstance(value, _native.ActionSet):
         return value.features, None if value.columns is None else list(value.columns)
@@ -32,6 +35,8 @@ def as_floats(value: Any, name: str, is_row: bool = False) -> tuple[NDArray[Any]
         return _from_frame(value, name)
     if isinstance(value, list | tuple) and any(map(_may_have_names, [*value[:1], *value[-1:]])):
         return _from_named_parts(value, name)
+    if is_row:
+        refuse_categories(value, name)
     array = _as_array(value, name)
     if array.dtype.kind not in _NUMERIC:
         array = _from_objects(array if array.dtype.kind in "Mm" else np.array(value, object), name)
@@ -98,6 +103,8 @@ def as_labels(value: Any, name: str, most: int = _native.MAX_ROWS) -> list[Hasha
         raise ValueError(f"the length of {name} must be at most {most}, got {len(value)}")
     if hasattr(value, "tolist") and getattr(getattr(value, "dtype", None), "kind", "M") not in "Mm":
         return list(value.tolist())
+    if hasattr(value, "to_pylist"):  # iterating would give Arrow's own scalars
+        return list(value.to_pylist())
     items = list(islice(value, most + 1))
     if len(items) > most:
         raise ValueError(f"the length of {name} must be at most {most}, got more")
@@ -131,8 +138,46 @@ def as_flag(value: Any, name: str) -> bool:
     return bool(value)
 
 
+def unwrapped(value: object) -> object:
+    """Return the value of an enum's member or an Arrow scalar, bytes as text, or else `value`."""
+    if isinstance(value, Enum):
+        return unwrapped(value.value)
+    if isinstance(value, bytes):
+        return value.decode(errors="surrogateescape")
+    return unwrapped(value.as_py()) if hasattr(value, "as_py") else value
+
+
+def is_categorical(vector: Any) -> bool:
+    """Return whether pandas or Arrow marks these values as categories. polars' are always text."""
+    dtype = getattr(vector, "dtype", None)
+    if isinstance(dtype, np.dtype):
+        return False
+    return _is_category(getattr(vector, "type", None) if dtype is None else dtype)
+
+
+def refuse_categories(vector: Any, name: str) -> None:
+    """Raise if these features are categories, whose numbers are no quantities."""
+    if is_categorical(vector):
+        raise _categories_error(name)
+
+
+def _is_category(dtype: Any) -> bool:
+    kind = type(getattr(dtype, "pyarrow_dtype", dtype))
+    return kind.__name__ in ("CategoricalDtype", "DictionaryType")
+
+
+def _categories_error(place: str) -> TypeError:
+    return TypeError(
+        f"{place} must be numeric, got categories: one-hot encode them, as pandas.get_dummies "
+        "does, or cast them to float if they are quantities"
+    )
+
+
 def _may_have_names(value: Any) -> bool:
-    return any(hasattr(value, member) for member in ("columns", "iloc", "_fields"))
+    if type(value) in _UNNAMED:
+        return False
+    has_names = hasattr(value, "columns") or hasattr(value, "iloc") or hasattr(value, "_fields")
+    return has_names or is_categorical(value)
 
 
 def _from_named_parts(parts: Sequence[Any], name: str) -> tuple[NDArray[Any], list[str] | None]:
@@ -207,9 +252,9 @@ def _from_objects(array: NDArray[Any], name: str) -> NDArray[np.float64]:
 
 def _from_frame(value: Any, name: str) -> tuple[NDArray[Any], list[str] | None]:
     # Checking each column's type takes far longer than a decision. pandas gives a numeric array
-    # only if all columns are numeric, so its usual frames need no such check.
+    # only if all columns hold numbers, so its usual frames need no such check.
     array = value.to_numpy() if hasattr(value, "iloc") else None
-    if array is None or array.dtype.kind not in _NUMERIC:
+    if array is None or array.dtype.kind not in _NUMERIC or _has_categories(value):
         array, labels = _from_any_frame(value, name)
     else:
         labels = value.columns.tolist()
@@ -219,6 +264,16 @@ def _from_frame(value: Any, name: str) -> tuple[NDArray[Any], list[str] | None]:
         place = f"row {row} of column {labels[position]!r} of {name}"
         raise ValueError(f"{place} must be finite, got {floats[row, position]}")
     return floats, _names(labels, name)
+
+
+def _has_categories(frame: Any) -> bool:
+    """Return whether a pandas frame has a categorical column."""
+    # `dtypes` takes longer than a decision, so pandas' private blocks are asked while it has them.
+    try:
+        dtypes = [block.dtype for block in frame._mgr.blocks if block.is_extension]
+    except AttributeError:
+        dtypes = frame.dtypes
+    return any(map(_is_category, dtypes))
 
 
 def _from_any_frame(value: Any, name: str) -> tuple[NDArray[Any], list[Any]]:
@@ -232,6 +287,8 @@ def _from_any_frame(value: Any, name: str) -> tuple[NDArray[Any], list[Any]]:
         return np.empty(frame.shape), frame.columns
     for column, dtype in frame.schema.items():
         if not (dtype.is_numeric() or dtype in (nw.Boolean, nw.Object)):
+            if dtype in (nw.Categorical, nw.Enum):
+                raise _categories_error(f"column {column!r} of {name}")
             raise TypeError(f"column {column!r} of {name} must be numeric, got {dtype}")
     array = frame.to_numpy()
     if array.dtype.kind not in _NUMERIC:
@@ -252,9 +309,12 @@ def _from_column(column: Any, name: str) -> NDArray[Any]:
 
 def _names(labels: list[Any], name: str) -> list[str] | None:
     """Return column labels as names, unless none of them is text."""
-    if not any(isinstance(label, str) for label in labels):
+    if {*map(type, labels)} == {str}:
+        names = labels
+    elif any(isinstance(label, str) for label in labels):
+        names = [str(label) for label in labels]
+    else:
         return None
-    names = [str(label) for label in labels]
     if len(set(names)) < len(names):
         raise ValueError(f"the columns of {name} must be distinct, got {reprlib.repr(names)}")
     return names

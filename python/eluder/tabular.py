@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import datetime
+import functools
 import numbers
 import re
 import reprlib
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from decimal import Decimal
+from enum import Enum
 from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
@@ -20,6 +23,8 @@ from eluder.per_arm import Arm, PerArm
 _WHOLE = re.compile(r"(-?\d+)\.0+")
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:.*)?")
 _LONG_DECIMAL = re.compile(r"-?\d+\.\d{7,}")
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?")
+_TRUTHS = (("false", "true"), ("0", "1"), ("no", "yes"), ("f", "t"), ("n", "y"))
 
 
 class Input(NamedTuple):
@@ -103,6 +108,9 @@ class Tabular(PerArm[Arm]):
     Columns are found by name in any letter case, and others are ignored. A plain list holds the
     values in the order of `inputs`. A category that is not among the levels counts as none of them.
 
+    A cell matches a level that means the same: an enum's member matches its value or its name, 1.5
+    matches "1.50", and True, "true" and 1 match each other and the "yes" of a yes/no column.
+
     Args:
         template: As for `PerArm`. Its `dim` is the total width of the inputs.
         arms: As for `PerArm`.
@@ -133,7 +141,7 @@ class Tabular(PerArm[Arm]):
     def encode(self, raw: Any) -> NDArray[np.float64]:
         """Return the features of one raw row, with shape (d,), or of many, with shape (N, d)."""
         if hasattr(raw, "columns"):
-            names = self._find(raw.columns)
+            names = self._find(raw.column_names if hasattr(raw, "num_rows") else raw.columns)
             columns = [list(raw[name]) for name in names]
             is_one, count = False, len(raw)
         else:
@@ -159,7 +167,7 @@ class Tabular(PerArm[Arm]):
 
     def _find(self, given: Iterable[Any]) -> list[Any]:
         """Return the key of each input among these."""
-        keys = {str(key): key for key in given}
+        keys = {key if type(key) is str else str(_inputs.unwrapped(key)): key for key in given}
         loosely = {name.strip().casefold(): key for name, key in keys.items()}
         try:
             return [
@@ -194,11 +202,53 @@ def _is_row(value: Any) -> bool:
 
 def _read(column: Input, values: list[Any]) -> NDArray[Any]:
     if column.levels is not None:
-        places = {level_of(level): at for at, level in enumerate(column.levels)}
-        return np.array([places.get(level_of(value), -1) for value in values], np.intp)
-    for value in values:
-        is_number = type(value) is float or isinstance(value, numbers.Number | np.bool_)
-        if not (is_number and abs(value) <= _native.MAX_MAGNITUDE):
-            got = reprlib.repr(value)
-            raise ValueError(f"column {column.name!r} must be a finite number, got {got}")
-    return np.array(values, np.float64)
+        places, synonyms = _places(*column.levels)
+        found = [places.get(level_of(value), -1) for value in values]
+        # Only what matches no level as it prints is tried further, so that "1" and "true" may
+        # still be two levels.
+        if -1 in found:
+            pairs = zip(found, values, strict=True)
+            found = [_match(value, synonyms) if at < 0 else at for at, value in pairs]
+        return np.array(found, np.intp)
+    return np.array([_number(column, value) for value in values], np.float64)
+
+
+def _number(column: Input, value: Any) -> Any:
+    if type(value) is float or type(value) is int:
+        is_number = True
+    else:
+        value = _inputs.unwrapped(value)
+        is_number = isinstance(value, numbers.Real | Decimal | np.bool_) and value == value
+    if not (is_number and abs(value) <= _native.MAX_MAGNITUDE):
+        got = reprlib.repr(value)
+        raise ValueError(f"column {column.name!r} must be a finite number, got {got}")
+    return value
+
+
+def _match(cell: object, synonyms: dict[str | Decimal, int]) -> int:
+    """Return the position of the level that a cell stands for, or −1.
+
+    Text never stands for a number, as "1.10" and "1.1" may be two versions.
+    """
+    value = _inputs.unwrapped(cell)
+    meanings: list[str | Decimal] = [level := level_of(value)]
+    if not isinstance(value, str) and _NUMBER.fullmatch(level):
+        meanings.append(Decimal(level))
+    if isinstance(cell, Enum):
+        meanings.append(level_of(cell.name))
+    return next((synonyms[meaning] for meaning in meanings if meaning in synonyms), -1)
+
+
+@functools.lru_cache(maxsize=1024, typed=True)
+def _places(*levels: str) -> tuple[dict[str, int], dict[str | Decimal, int]]:
+    """Return the position of each level by how it prints, and by all that it stands for."""
+    places = {level_of(_inputs.unwrapped(level)): at for at, level in enumerate(levels)}
+    synonyms: dict[str | Decimal, int] = {
+        Decimal(level): at for level, at in places.items() if _NUMBER.fullmatch(level)
+    }
+    for pair in _TRUTHS:
+        # One word alone, among others, is no truth value: "f" may be a sex, and "no" a country.
+        if places.keys() >= {*pair} or places.keys() <= {*pair, ""}:
+            for word, *others in zip(pair, *_TRUTHS[:2], strict=True):
+                synonyms |= dict.fromkeys(others, places[word]) if word in places else {}
+    return {level_of(level): at for at, level in enumerate(levels)}, synonyms | places

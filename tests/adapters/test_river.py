@@ -202,7 +202,7 @@ def test_arms_are_returned_as_given_and_may_repeat():
         (lambda p: p.update("new", {"new": 1}, np.nan), ValueError, "reward"),
         (lambda p: p.update("new", {"new": 1}, "1"), TypeError, "reward"),
         (lambda p: p.update("new", {"new": 1}), TypeError, "reward"),
-        (lambda p: p.update("new", {"new": b"x"}, 1), TypeError, r"context\['new'\]"),
+        (lambda p: p.update("new", {"new": 1j}, 1), TypeError, r"context\['new'\]"),
         (lambda p: p.update("new", {"new": 1}, 1, unknown=1), TypeError, "unknown"),
         (lambda p: p.update("a", {"new": 1}, 1, unknown=1), TypeError, "unknown"),
     ],

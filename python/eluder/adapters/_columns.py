@@ -7,17 +7,24 @@ import reprlib
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from enum import Enum
 from math import hypot
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from eluder._inputs import is_categorical, unwrapped
 from eluder._native import MAX_MAGNITUDE
+from eluder.tabular import label_of
 
 REALS = (float, int, np.bool_, Decimal, numbers.Real)
+_CATEGORIES = (str, bytes, Enum)
+_SCALARS = (*_CATEGORIES, bytearray, np.generic)
+"""These have a length or an index, or their classes do, but hold no features."""
 _PLAIN = frozenset([float, int, bool, np.float64, np.float32, np.int64])
 
 _Path: TypeAlias = tuple[Hashable, ...]
+_Entries: TypeAlias = Iterable[tuple[Hashable, Any]]
 _Column: TypeAlias = tuple[_Path, Hashable, str | None]
 """The keys that lead to a container, a key in it, and the string found there, if it is one."""
 
@@ -35,7 +42,7 @@ def number(value: Any, name: str) -> float:
 
 def is_mapping(value: object) -> bool:
     """Return whether this has named entries. coba's lazy rows are no `Mapping` or `Sequence`."""
-    return hasattr(type(value), "items")
+    return hasattr(type(value), "items") and not isinstance(value, Enum)
 
 
 def is_sequence(value: object) -> bool:
@@ -43,7 +50,7 @@ def is_sequence(value: object) -> bool:
     if isinstance(value, np.ndarray):
         return value.ndim > 0
     kind = type(value)
-    is_other = issubclass(kind, str | bytes | bytearray | np.generic) or is_mapping(value)
+    is_other = issubclass(kind, _SCALARS) or is_mapping(value)
     return not is_other and hasattr(kind, "__len__") and hasattr(kind, "__getitem__")
 
 
@@ -60,6 +67,7 @@ class Columns:
     """Which column each key has. It never changes: new keys give a new `Columns`.
 
     A number goes in its key's column. A string is a category, and puts 1 in a column of its own.
+    So are bytes, an enum's member unless it is a number, and the values of a categorical series.
     None and absent keys are 0, nested containers are flattened, and a scalar has the key 0.
     """
 
@@ -89,7 +97,7 @@ class Columns:
         length = self.length
         found: dict[_Column, float] = {}
         if is_mapping(value):
-            _gather(value.items(), (), found, name)
+            self._gather(_entries(value), (), found, name)
         elif is_sequence(value):
             if length is not None and len(value) != length:
                 raise ValueError(
@@ -97,9 +105,9 @@ class Columns:
                     "use a dict for features that come and go"
                 )
             length = len(value)
-            _gather(enumerate(value), (), found, name)
-        elif isinstance(value, str):
-            found[(), 0, str(value)] = 1.0
+            self._gather(_entries(value), (), found, name)
+        elif _is_category(value):
+            found[self._category((), 0, value)] = 1.0
         else:
             found[(), 0, None] = number(value, name)
         row = [found.pop(column, 0.0) for column in self.order]
@@ -114,19 +122,41 @@ class Columns:
         is_dense = length is not None and keys == tuple(range(length))
         return Columns(order, length, keys, length if is_dense else None)
 
+    def _gather(
+        self, entries: _Entries, path: _Path, found: dict[_Column, float], name: str
+    ) -> None:
+        """Put the entries of the container at `path` in `found`."""
+        for key, value in entries:
+            if (type(value) is float or type(value) is int) and abs(value) <= MAX_MAGNITUDE:
+                found[path, key, None] = value
+            elif type(value) is str:
+                found[path, key, value] = 1.0
+            elif value is None:
+                continue
+            elif _is_category(value):
+                found[self._category(path, key, value)] = 1.0
+            elif is_mapping(value) or is_sequence(value):
+                self._gather(_entries(value), (*path, key), found, f"{name}[{key!r}]")
+            else:
+                found[path, key, None] = number(value, f"{name}[{key!r}]")
 
-def _gather(
-    entries: Iterable[tuple[Hashable, Any]], path: _Path, found: dict[_Column, float], name: str
-) -> None:
-    """Put the entries of the container at `path` in `found`."""
-    for key, value in entries:
-        if (type(value) is float or type(value) is int) and abs(value) <= MAX_MAGNITUDE:
-            found[path, key, None] = value
-        elif isinstance(value, str):
-            found[path, key, str(value)] = 1.0
-        elif is_mapping(value):
-            _gather(value.items(), (*path, key), found, f"{name}[{key!r}]")
-        elif is_sequence(value):
-            _gather(enumerate(value), (*path, key), found, f"{name}[{key!r}]")
-        elif value is not None:
-            found[path, key, None] = number(value, f"{name}[{key!r}]")
+    def _category(self, path: _Path, key: Hashable, value: object) -> _Column:
+        """Return a category's column: that of its value, unless it has one as it prints."""
+        printed = path, key, str(value)
+        if isinstance(value, Enum) and printed in self.order:
+            return printed
+        return path, key, str(unwrapped(value))
+
+
+def _is_category(value: object) -> bool:
+    return isinstance(value, _CATEGORIES) and not isinstance(value, int | float)
+
+
+def _entries(container: Any) -> _Entries:
+    """Return the keys and values of a mapping or a sequence."""
+    if type(container) is dict:
+        return container.items()
+    entries: _Entries = container.items() if is_mapping(container) else enumerate(container)
+    if type(container) is list or not is_categorical(container):
+        return entries
+    return [(key, label_of(unwrapped(value)) or None) for key, value in entries]

@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from eluder._inputs import refuse_categories
+
 
 def require_type(name: str, value: object, kind: type | UnionType, wording: str) -> None:
     """Raise `TypeError` unless the argument `name` is of this kind."""
@@ -45,6 +47,7 @@ def as_matrix(contexts: Any, series_is_row: bool) -> Any:
         if is_plain or np.ndim(first) == 1:
             return contexts
     elif _is_series(contexts):
+        refuse_categories(contexts, "contexts")
         return [contexts] if series_is_row else contexts.to_numpy().reshape(-1, 1)
     elif hasattr(contexts, "columns"):
         return contexts
