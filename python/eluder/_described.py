@@ -2,18 +2,54 @@
 
 from __future__ import annotations
 
+import inspect
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NoReturn, TypeVar
+
+from eluder._overrides import RULE, guard, is_ours
+
+Class = TypeVar("Class", bound=type)
+
+
+def refuse_change(thing: object, name: str, advice: str = "") -> NoReturn:
+    """Raise the error for an assignment that would have no effect."""
+    raise AttributeError(f"{name} cannot be changed after {type(thing).__name__} is made{advice}")
 
 
 def _setting(name: str) -> property:
     def read(self: Described) -> object:
         return self._setting(name)
 
-    def refuse(self: Described, value: object) -> None:
-        raise AttributeError(f"{name} cannot be changed after {type(self).__name__} is made")
+    return property(read, lambda self, _: refuse_change(self, name))
 
-    return property(read, refuse)
+
+class _SetOnce:
+    """An attribute that keeps its first value. With no `__get__`, it is read as any other is."""
+
+    def __init__(self, name: str, advice: str) -> None:
+        self._name, self._advice = name, advice
+
+    def __set__(self, instance: object, value: object) -> None:
+        if self._name not in vars(instance):
+            # CPython reads attributes faster from a new dict than from the one that `vars` makes.
+            instance.__dict__ = {**vars(instance), self._name: value}
+        elif vars(instance)[self._name] != value:
+            refuse_change(instance, self._name, self._advice)
+
+
+def set_once(*names: str, advice: str = "") -> Callable[[Class], Class]:
+    """Return a class decorator for attributes that only the constructor can put into effect.
+
+    Unlike a `__setattr__`, it does not slow the other assignments that a round makes.
+    """
+
+    def decorate(kind: Class) -> Class:
+        for name in names:
+            setattr(kind, name, _SetOnce(name, advice))
+        return kind
+
+    return decorate
 
 
 def as_call(name: str, arguments: Iterable[object], settings: Mapping[str, object]) -> str:
@@ -26,14 +62,32 @@ def as_call(name: str, arguments: Iterable[object], settings: Mapping[str, objec
 
 
 class Described:
-    """Shows each keyword of our own constructors as a read-only attribute."""
+    """Shows each keyword of our own constructors as a read-only attribute.
+
+    It also refuses the assignments and the overrides that the native state would ignore.
+    """
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        if cls.__module__.startswith("eluder.") and "__init__" in vars(cls):
+        if not is_ours(cls):
+            guard(cls)
+            # It may keep attributes of its own under any name, and set them in every round.
+            if cls.__setattr__ is Described.__setattr__:
+                cls.__setattr__ = super().__setattr__  # type: ignore[method-assign,assignment]
+        elif "__init__" in vars(cls):
             for name in vars(cls)["__init__"].__kwdefaults__ or ():
                 if not hasattr(cls, name):
                     setattr(cls, name, _setting(name))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if is_ours(type(self)) and not name.startswith("_") and self._is_fixed(name):
+            refuse_change(self, name)
+        super().__setattr__(name, value)
+
+    def _is_fixed(self, name: str) -> bool:
+        """Return whether assigning to `name` would look like a change, and make none."""
+        is_rule = name in RULE and hasattr(type(self), name)
+        return is_rule or name in inspect.signature(type(self)).parameters
 
     def _setting(self, name: str) -> object:
         raise AttributeError(f"{name} is not kept")

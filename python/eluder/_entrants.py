@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-import copy
 import inspect
 import reprlib
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from eluder import _native
+from eluder._overrides import ROUND, overridden
 from eluder._policy import Stateful
+from eluder._reseeding import reseeded
 from eluder.environments import BuiltIn
 from eluder.protocols import Environment, Episode, Kind
+from eluder.tabular import Tabular
 
 _DIMENSIONS: dict[Kind, int] = {"feature": 2, "arm": 1, "index": 0}
 """The dimensions of what each kind of policy sees, with the kind that sees most first."""
@@ -36,7 +38,7 @@ class Arena:
             raise ValueError(f"choices must list what {self.kinds[-1]} policies may choose")
         arms = self.choices if self.kinds[0] == "arm" else None
         self._numbers = {arm: number for number, arm in enumerate(arms or ())}
-        self.is_native = isinstance(environment, BuiltIn) and not _overrides(environment, "start")
+        self.is_native = isinstance(environment, BuiltIn) and not overridden(environment, ["start"])
 
     @property
     def _count(self) -> int | None:
@@ -56,8 +58,9 @@ class Arena:
         """Return a policy as the run loop takes it, and whether it runs in Rust."""
         if isinstance(policy, _NATIVE):
             self._check_fit(name, policy)
-            if _overrides(policy, "select") or _overrides(policy, "update"):
-                return self._foreign(name, lambda seed: _reseeded(policy, seed)), False
+            # A Tabular encodes each context in Python.
+            if overridden(policy, ROUND) or isinstance(policy, Tabular):
+                return self._foreign(name, lambda seed: reseeded(policy, seed)), False
             if isinstance(policy, _native.ArmBase):
                 return (policy, [self._numbers[arm] for arm in policy.arms]), True
             return policy, True
@@ -100,14 +103,17 @@ class Arena:
         if isinstance(policy, _native.ArmBase):
             for arm in policy.arms:
                 self.number(arm, f"each arm of {place}")
-        dim = getattr(self._environment, "dim", policy.dim)
-        if policy.dim != dim:
-            raise ValueError(f"the dim of {place} must be {dim}, got {policy.dim}")
+        own_dim, own_columns = policy.dim, policy.columns
+        if isinstance(policy, Tabular):
+            own_dim, own_columns = len(policy.inputs), tuple(raw.name for raw in policy.inputs)
+        dim = getattr(self._environment, "dim", own_dim)
+        if own_dim != dim:
+            raise ValueError(f"the dim of {place} must be {dim}, got {own_dim}")
         columns = getattr(self._environment, "columns", None)
-        if columns and policy.columns and tuple(columns) != policy.columns:
+        if columns and own_columns and tuple(columns) != own_columns:
             raise ValueError(
                 f"the columns of {place} must be the environment's, in order: "
-                f"{reprlib.repr(columns)}, got {reprlib.repr(policy.columns)}"
+                f"{reprlib.repr(columns)}, got {reprlib.repr(own_columns)}"
             )
 
     def number(self, arm: Hashable, place: str) -> int:
@@ -166,15 +172,3 @@ class _NumberedEpisode:
 
     def play(self, choice: int, /) -> tuple[float, float]:
         return self._episode.play(self._arms[choice])
-
-
-def _overrides(instance: object, method: str) -> bool:
-    """Return whether a user's subclass replaces a method, which Rust would then not call."""
-    owner = next(kind for kind in type(instance).__mro__ if method in vars(kind))
-    return method in getattr(instance, "__dict__", ()) or not owner.__module__.startswith("eluder.")
-
-
-def _reseeded(template: Any, seed: int) -> Any:
-    policy = copy.deepcopy(template)
-    policy.reseed(seed)
-    return policy

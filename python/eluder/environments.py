@@ -66,6 +66,10 @@ class BuiltIn(Described, _native.EnvironmentBase):
     def _describe(self, *arguments: object, **settings: object) -> None:
         self._arguments, self._settings = arguments, settings
 
+    def _is_fixed(self, name: str) -> bool:
+        is_made = "_settings" in vars(self)
+        return is_made and (name in ("choices", "dim", "columns") or super()._is_fixed(name))
+
     def _setting(self, name: str) -> object:
         return self._settings[name] if name in self._settings else super()._setting(name)
 

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from eluder import _inputs, _native
+from eluder._overrides import ROUND, overridden
 from eluder._policy import Stateful
 
 Arm = TypeVar("Arm", bound=Hashable)
@@ -45,10 +46,18 @@ class PerArm(Stateful, _Base[Arm]):
     ) -> None:
         if not isinstance(template, _native.FeatureBase):
             raise TypeError(f"template must be a policy such as LinTS(dim), got {template!r}")
+        if names := " or ".join(overridden(template, ROUND)):
+            raise TypeError(
+                f"template must not override {names}, as only its settings are used: "
+                "subclass PerArm instead"
+            )
         labels = _inputs.as_labels(arms, "arms", _native.MAX_ARMS)
         if isinstance(arms, set | frozenset):
             raise TypeError("arms must have an order, for ties and seeds to repeat: got a set")
         self._init(template, labels, _inputs.as_flag(intercept, "intercept"), seed)
+
+    def _is_fixed(self, name: str) -> bool:
+        return super()._is_fixed(name) or name in _native.policy_recipe(self, None)[1]
 
     def __repr__(self) -> str:
         parts = self._call(), reprlib.repr(self.arms), f"intercept={self.intercept}"

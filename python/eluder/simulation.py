@@ -40,7 +40,8 @@ def simulate(
     Args:
         environment: One of `eluder.environments`, or any `eluder.protocols.Environment`.
         policies: Policies by name. A built-in policy is a template: each run starts from a copy
-            with a seed of its own. For any other, give a function from a seed to a new policy.
+            with a seed of its own, which also reseeds the generators that a subclass holds. For
+            any other, give a function from a seed to a new policy.
         horizon: The rounds in each run.
         runs: How many independent runs each policy makes, or the range of their numbers.
         seed: Run r depends on this and on r alone, and every policy meets the same instances and

@@ -144,7 +144,7 @@ def test_attributes(rule):
         names = "arms", "seed", "n_jobs", "backend", "is_contextual", "neighborhood_policy"
         return [
             [repr(mab.learning_policy), mab.cold_arms, *(getattr(mab, name) for name in names)]
-            for mab in (given, package.MAB([1], policy()))
+            for mab in (given, package.MAB([1], policy(), seed=0))
         ]
 
     assert attributes(ours) == attributes(theirs)
@@ -297,7 +297,6 @@ def raised(call, *arguments):
         lambda package: package.MAB([1], "LinUCB"),
         lambda package: package.MAB([1], package.LearningPolicy.LinUCB),
         lambda package: linucb(package, [1], "Radius"),
-        lambda package: linucb(package, [1], seed=None),
         lambda package: linucb(package, [1], seed=-1),
         lambda package: linucb(package, [1], n_jobs=0),
         lambda package: linucb(package, [1], n_jobs=1.0),

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any, TypeVar
 
 import eluder
+from eluder._described import set_once
 from eluder.adapters._columns import REALS, is_mapping, is_sequence, number
 from eluder.adapters._models import ArmModel, SharedModel, Template
 
@@ -64,6 +65,7 @@ class _ActionModel(ArmModel):
         return label
 
 
+@set_once("features", "per_action", "ridge", "discount", "seed")
 class _Learner:
     """The three learners differ only in their template."""
 
@@ -90,6 +92,11 @@ class _Learner:
         self._params = {"family": f"eluder.{kind.__name__}", **rule, **logging}
         self._params |= {"features": tuple(features), "per_action": per_action}
         self._model: ArmModel | SharedModel | None = None
+        self.__dict__ = self._params | vars(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # The pickles of 0.1.0 have the arguments in `_params` alone.
+        vars(self).update(state["_params"] | state)
 
     @property
     def params(self) -> dict[str, Any]:
@@ -152,6 +159,7 @@ class _Learner:
         return SharedModel(self._template, self._terms)
 
 
+@set_once("alpha", "explore")
 class LinUCB(_Learner):
     """Choose the action with the highest mean + alpha·width.
 
@@ -186,6 +194,7 @@ class LinUCB(_Learner):
         super().__init__(eluder.LinUCB, rule, features, per_action, explore=explore)
 
 
+@set_once("noise_sd", "inflation", "explore", "samples")
 class LinTS(_Learner):
     """Choose the best action under one draw from the posterior.
 
@@ -212,6 +221,7 @@ class LinTS(_Learner):
         super().__init__(eluder.LinTS, rule, features, per_action, explore=explore, samples=samples)
 
 
+@set_once("epsilon")
 class LinGreedy(_Learner):
     """Choose the action with the highest mean, or with chance `epsilon` any.
 

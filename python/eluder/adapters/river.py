@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import eluder
+from eluder._described import set_once
 from eluder.adapters._columns import number
 from eluder.adapters._models import ArmModel, Template
 
@@ -23,8 +24,10 @@ except ModuleNotFoundError as error:
 __all__ = ["LinGreedy", "LinTS", "LinUCB"]
 
 _ABSENT: Any = object()
+_ADVICE = ": clone({name: value}) makes an untrained policy with other settings"
 
 
+@set_once("ridge", "discount", "intercept", "reward_obj", "reward_scaler", "seed", advice=_ADVICE)
 class _Policy(ContextualPolicy):
     """river's `clone` reads each constructor argument from the attribute of that name."""
 
@@ -81,6 +84,7 @@ class _Policy(ContextualPolicy):
         return super().__repr__() if self._n else f"{self} with no rewards yet"
 
 
+@set_once("alpha", advice=_ADVICE)
 class LinUCB(_Policy):
     """Pull the arm with the highest mean + alpha·width. A pull costs at most O(K·d²).
 
@@ -112,6 +116,7 @@ class LinUCB(_Policy):
         self.alpha, self.ridge, self.discount, self.seed = alpha, ridge, discount, seed
 
 
+@set_once("noise_sd", "inflation", advice=_ADVICE)
 class LinTS(_Policy):
     """Pull the best arm under one draw from each arm's posterior. A pull costs O(K·d²).
 
@@ -139,6 +144,7 @@ class LinTS(_Policy):
         self.ridge, self.discount, self.seed = ridge, discount, seed
 
 
+@set_once("epsilon", advice=_ADVICE)
 class LinGreedy(_Policy):
     """Pull the arm with the highest mean, or with chance `epsilon` any. A pull costs O(K·d).
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from eluder import _inputs, _native
-from eluder._entrants import _overrides
+from eluder._overrides import ROUND, overridden
 from eluder._progress import ProgressBar
 from eluder.evaluate import _checks
 from eluder.evaluate._bounds import Floats
@@ -109,8 +109,8 @@ def _entered(policy: Any, contexts: Any) -> tuple[Any, Any, list[Hashable]]:
     """Return the policy and the contexts as the native loop takes them, and the choices."""
     if not isinstance(policy, _native.ArmBase | _native.FeatureBase | _native.IndexBase):
         raise TypeError(f"policy must be one of eluder's, got {type(policy).__name__}")
-    if _overrides(policy, "select") or _overrides(policy, "update"):
-        raise TypeError("policy must not override select or update, which the loop would not call")
+    if names := " or ".join(overridden(policy, ROUND)):
+        raise TypeError(f"policy must not override {names}, which the loop would not call")
     if isinstance(policy, _native.ArmBase):
         arms = policy.arms
         contexts = policy.encode(contexts) if isinstance(policy, Tabular) else contexts

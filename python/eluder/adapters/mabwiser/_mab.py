@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import eluder
+from eluder._described import refuse_change
 from eluder.adapters.mabwiser._arguments import (
     as_matrix,
     as_vector,
@@ -40,6 +41,7 @@ class MAB:
         learning_policy: A `LearningPolicy.LinUCB`, `LinTS` or `LinGreedy`.
         neighborhood_policy: Must be None.
         seed: Fixes every decision. The draws are not those of MABWiser with the same seed.
+            None takes a seed from the operating system, and so does each copy.
         n_jobs: Checked and kept, with no effect: `ELUDER_NUM_THREADS` caps the threads.
         backend: Checked and kept, with no effect.
     """
@@ -49,7 +51,7 @@ class MAB:
         arms: list[Any],
         learning_policy: Rule,
         neighborhood_policy: None = None,
-        seed: int = 123456,
+        seed: int | None = None,
         n_jobs: int = 1,
         backend: str | None = None,
     ) -> None:
@@ -59,8 +61,8 @@ class MAB:
         if len(set(arms)) < len(arms):
             raise ValueError(f"arms must be distinct, got {reprlib.repr(arms)}")
         check_policies(learning_policy, neighborhood_policy)
-        require_type("seed", seed, int, "an int")
-        if seed < 0:
+        require_type("seed", seed, int | None, "an int or None")
+        if seed is not None and seed < 0:
             raise ValueError(f"seed must be at least 0, got {seed}")
         require_type("n_jobs", n_jobs, int, "an int")
         if n_jobs == 0:
@@ -78,6 +80,11 @@ class MAB:
         self._fits = 0
         self._untrained = set(arms)
         self._warmed: set[Hashable] = set()
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in ("arms", "seed", "is_contextual") and getattr(self, name, value) != value:
+            refuse_change(self, name, ": call add_arm or remove_arm" if name == "arms" else "")
+        super().__setattr__(name, value)
 
     @property
     def learning_policy(self) -> Rule:

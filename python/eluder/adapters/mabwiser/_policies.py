@@ -99,6 +99,8 @@ def template(rule: Rule, dim: int) -> eluder.LinUCB | eluder.LinTS | eluder.LinG
     return eluder.LinGreedy(dim, epsilon=rule.epsilon, ridge=ridge)
 
 
-def derived_seed(*sources: int) -> int:
+def derived_seed(seed: int | None, *sources: int) -> int | None:
     """Return the seed for a policy that replaces another, whose noise it must not repeat."""
-    return int(np.random.SeedSequence(sources).generate_state(1, np.uint64)[0])
+    if seed is None:
+        return None
+    return int(np.random.SeedSequence([seed, *sources]).generate_state(1, np.uint64)[0])

@@ -27,7 +27,7 @@ class Scaled:
     costs O(N·d² + K·d³), and the result does not depend on how the rows were batched.
     """
 
-    def __init__(self, rule: Rule, dim: int, arms: list[Any], seed: int) -> None:
+    def __init__(self, rule: Rule, dim: int, arms: list[Any], seed: int | None) -> None:
         self.dim = dim
         self._template, self._seed = template(rule, dim + 1), seed
         # Never trained: it has the core check inputs, and remembers the names of the columns.
