@@ -207,8 +207,8 @@ def test_probabilities_are_true(make, actions):
 
 
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda p: pickle.loads(pickle.dumps(p))])
-def test_a_copy_continues_identically(kind, actions, duplicate):
-    learner = kind()
+def test_a_seeded_copy_continues_identically(kind, actions, duplicate):
+    learner = kind(seed=0)
     play(learner, actions)
     twin = duplicate(learner)
     assert play(twin, actions, seed=1) == play(learner, actions, seed=1)

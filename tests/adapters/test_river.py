@@ -147,8 +147,8 @@ def test_clone_keeps_the_parameters_and_forgets_the_data(kind):
     "duplicate",
     [copy.deepcopy, lambda p: pickle.loads(pickle.dumps(p)), lambda p: p.clone(None, True)],
 )
-def test_a_copy_continues_identically(kind, duplicate):
-    policy = kind()
+def test_a_seeded_copy_continues_identically(kind, duplicate):
+    policy = kind(seed=0)
     play(policy)
     twin = duplicate(policy)
     assert play(twin, seed=1) == play(policy, seed=1)

@@ -176,11 +176,17 @@ impl<'a> Rows<'a> {
         Ok(())
     }
 
-    /// Copies one row to the start of `out`, and checks it there, where no other thread can change it.
+    /// Copies one row to the start of `out`, and checks that copy, which no other thread can change.
     #[inline]
     pub fn read(&self, row: usize, out: &mut [f64]) -> Result<()> {
-        self.copy(row, out);
-        self.check_row(row, &out[..self.dim])
+        let mut fits = true;
+        typed!(self.values, |slice| {
+            for (out, &value) in out.iter_mut().zip(&slice[row * self.dim..][..self.dim]) {
+                *out = widen(value);
+                fits &= out.abs() <= limits::MAX_MAGNITUDE;
+            }
+        });
+        if fits { Ok(()) } else { self.name_fault(row, &out[..self.dim]) }
     }
 
     /// [`read`](Self::read) for the hot path, which overwrites every line that the row reaches.
@@ -217,10 +223,10 @@ impl<'a> Rows<'a> {
     /// Copies one row, unchecked, to the start of `out`.
     #[inline]
     pub fn copy(&self, row: usize, out: &mut [f64]) {
-        fn widen<E: Element>(values: &[E], out: &mut [f64]) {
-            out.iter_mut().zip(values).for_each(|(out, &value)| *out = value.into());
-        }
-        typed!(self.values, |slice| widen(&slice[row * self.dim..][..self.dim], out));
+        typed!(self.values, |slice| {
+            let values = &slice[row * self.dim..][..self.dim];
+            out.iter_mut().zip(values).for_each(|(out, &value)| *out = widen(value));
+        });
     }
 
     /// Starts to fetch a row that will be read soon.
@@ -348,6 +354,11 @@ pub fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
         bits &= bits.wrapping_sub(1);
         position
     })
+}
+
+#[inline(always)]
+fn widen<E: Element>(value: E) -> f64 {
+    value.into()
 }
 
 /// A sum of squares below this proves that every entry in it is in range.

@@ -11,7 +11,9 @@ use super::observations::Observations;
 use super::ridge::Ridge;
 use super::tally::Misfit;
 use crate::cancel::Cancel;
+use crate::error::Result;
 use crate::kernel::{self, Isa, Padded, Picks, Rows};
+use crate::limits;
 
 const MOST_ROWS: usize = 1 << 20;
 /// Feature values in the histories of one policy, 128 MiB; but each may have 8 MiB. Rare clicks
@@ -68,6 +70,12 @@ impl<const N: usize> Glm<N> {
         let is_due = ridge.count + count as u64 >= self.due || rows == self.capacity;
         let is_outgrown = rows * ridge.dim() > self.features.capacity();
         if is_due || is_outgrown { history_bytes(ridge.dim(), rows) } else { 0 }
+    }
+
+    /// Checks that there is that much. Out of line, to keep it out of linear rounds.
+    #[cold]
+    pub(super) fn reserve(&self, ridge: &Ridge<N>, count: usize) -> Result<()> {
+        limits::reserve("the history", self.growth_bytes(ridge, count))
     }
 
     /// Roughly how long the next observation's refit will take, if it brings one.

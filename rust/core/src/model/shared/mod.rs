@@ -150,8 +150,7 @@ impl SharedModel {
     /// Checks that there is memory to learn this many rows, one by one.
     #[inline(always)]
     pub fn reserve(&self, rows: usize) -> Result<()> {
-        let Some(glm) = &self.glm else { return Ok(()) };
-        limits::reserve("the history", glm.growth_bytes(&self.ridge, rows))
+        self.glm.as_ref().map_or(Ok(()), |glm| glm.reserve(&self.ridge, rows))
     }
 
     /// Roughly how long the next update will pause, to refit or to top up.
