@@ -33,7 +33,7 @@ jobs:
           PYTHONUTF8: "1"
         run: |
           python -m pip install --upgrade pip
-          python -m pip install --group test "$(ls dist/*.whl)[demo]"
+          python -m pip install --group test "$(ls dist/*.whl)[cli,demo]"
           python -m pytest
       - uses: actions/upload-artifact@v4
         with:
