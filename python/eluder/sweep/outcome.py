@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import itertools
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -55,12 +56,22 @@ def table(name: str, outcomes: Sequence[Outcome]) -> Iterator[bytes]:
     yield _csv([["environment", "policy", *swept, *columns]])
     for outcome, entrant in itertools.product(outcomes, outcomes[0].entrants):
         values = [*map(outcome.setting.swept.get, outer), *map(entrant.swept.get, inner)]
-        start = outcome.setting.name, entrant.name, *values
+        start = [*map(_as_text, [outcome.setting.name, entrant.name, *values])]
         yield _csv((*start, *row) for row in rows_of(outcome, entrant.name))
 
 
 def _swept(variants: Iterable[Variant]) -> list[str]:
     return [*dict.fromkeys(key for variant in variants for key in variant.swept)]
+
+
+def _as_text(cell: str | None) -> str | None:
+    """Put an apostrophe before what a spreadsheet would take for a formula.
+
+    Where lists are written with semicolons, a spreadsheet starts a new cell at each of those.
+    """
+    if cell is None or re.fullmatch(r"-[\d.]+(e[-+]\d+)?", cell):
+        return cell
+    return re.sub(r'(^|;)(?=[\s"]*[-+=@])', r"\1'", cell)
 
 
 def _csv(rows: Iterable[Sequence[Any]]) -> bytes:
