@@ -8,6 +8,7 @@ import textwrap
 import eluder
 import numpy as np
 import pytest
+from eluder.cli import main
 from hypothesis import settings
 from subjects import EVERYONE, SUBJECTS
 
@@ -54,6 +55,24 @@ def duplicate(request, tmp_path):
 
     ways = {"file": through_a_file, "pickle": lambda policy: pickle.loads(pickle.dumps(policy))}
     return ways.get(request.param, copy.deepcopy)
+
+
+@pytest.fixture
+def command(capsys, monkeypatch, tmp_path):
+    """Return a function that runs the command line, and gives its output or else its error."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, fails=False):
+        monkeypatch.setattr(sys, "argv", ["eluder", *map(str, arguments)])
+        with pytest.raises(SystemExit) as done:
+            main()
+        printed, status = capsys.readouterr(), done.value.code
+        assert bool(status) == fails, status
+        error = status if isinstance(status, str) else printed.err.rstrip()
+        assert "\n" not in error
+        return error if fails else printed.out
+
+    return run
 
 
 @pytest.fixture

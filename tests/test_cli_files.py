@@ -4,7 +4,6 @@ import gzip
 import json
 import pickle
 import runpy
-import sys
 from pathlib import Path
 
 import eluder
@@ -12,28 +11,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from eluder.cli import main
 
 MAKE_LOG = runpy.run_path(Path(__file__).parents[1] / "examples" / "make_log.py")["main"]
 ROLES = "--arm", "section", "--reward", "click"
-
-
-@pytest.fixture
-def command(capsys, monkeypatch, tmp_path):
-    """Return a function that runs the command line, and gives its output or else its error."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, fails=False):
-        monkeypatch.setattr(sys, "argv", ["eluder", *map(str, arguments)])
-        with pytest.raises(SystemExit) as done:
-            main()
-        printed, status = capsys.readouterr(), done.value.code
-        assert bool(status) == fails, status
-        error = status if isinstance(status, str) else printed.err.rstrip()
-        assert "\n" not in error
-        return error if fails else printed.out
-
-    return run
 
 
 @pytest.fixture
@@ -52,6 +32,15 @@ HARMLESS = {
     "spaces after commas": lambda text: text.replace(",", ", "),
     "byte-order mark": lambda text: "\ufeff" + text,
     "CRLF": lambda text: text.replace("\n", "\r\n"),
+    "mixed line ends": lambda text: text.replace("\n", "\r\n", 1500),
+    "spaces": lambda text: text.replace(",", " "),
+    "aligned": lambda text: lines(text, lambda _, own: "".join(f"{c:>12}" for c in own.split(","))),
+    "R's row numbers": lambda text: lines(text, lambda at, line: f'"{at}",' * (at > 0) + line),
+    "an index read back": lambda text: lines(
+        text, lambda at, line: f"{line},{at * 7919 % 3001 if at else 'Unnamed: 0'}"
+    ),
+    "yes and no": lambda text: text.replace(",0\n", ",no\n").replace(",1\n", ",Yes\n"),
+    "t and f": lambda text: text.replace(",0\n", ",f\n").replace(",1\n", ",t\n"),
     "title": lambda text: "Clicks in May\n\n" + text,
     "padded title": lambda text: "Clicks in May,,,,\n,,,,\n" + text,
     "empty rows": lambda text: (
@@ -148,8 +137,17 @@ def test_a_mistake_is_named_in_one_line(command, arguments, message):
     [
         (lambda text: b"", "has no rows"),
         (lambda text: text.splitlines()[0].encode(), "no rows below its header"),
-        (lambda text: text.replace("phone", "téléphone").encode("cp1252"), "UTF-8"),
-        (lambda text: text.encode("utf-16"), "UTF-8"),
+        (lambda text: text.replace("phone", "téléphone").encode("cp1252"), "--encoding"),
+        (lambda text: text.encode("utf-16"), "not UTF-8 text: name its encoding with --encoding"),
+        (lambda text: text.encode("utf-16-le"), "--encoding"),
+        (lambda text: gzip.compress(text.encode())[:-4000], "ended before the end-of-stream"),
+        (lambda text: b"PK\x03\x04" + bytes(range(256)), "is an xlsx workbook"),
+        (lambda text: text.partition("\n")[2].encode(), "has no header"),
+        (lambda text: b"1:0:0.5 | age:31 phone\n2:-1:0.3 | age:40\n", "Vowpal Wabbit"),
+        (lambda text: b"shared |user age:31\n0:-1:0.5 |item news\n|item film\n", "Vowpal Wabbit"),
+        (lambda text: text.replace(",", ":").encode(), "with --separator"),
+        (lambda text: (text + "0,,Total,1,300\n").encode(), "row 3,001 is 'Total'"),
+        (lambda text: (text.replace(",", "  ") + "30  news  0.5  1").encode(), "line 3,002 must"),
         (lambda text: text.replace(",1\n", ",0\n").encode(), "is 0 in every row"),
         (lambda text: text.replace("age", "click").encode(), "more than one column 'click'"),
         (lambda text: text.replace("propensity", "pscore").encode(), "looks like propensities"),

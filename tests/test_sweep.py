@@ -293,6 +293,17 @@ def test_names_stay_text(monkeypatch, capsys):
     assert capsys.readouterr().err.count("\n") <= 1
 
 
+def test_no_name_reaches_a_table_as_a_formula(undrawn):
+    names = ["=SUM(A1:A2)", "+1+1", " @A1", "-A1", "a;=A1", "a-b=c"]
+    text = TOP + "[environments.'=A1']\nclass = 'Bernoulli'\nmeans = [0.2, 0.8]\n"
+    run(text + "".join(f"[policies.'{name}']\nclass = 'UCB'\n" for name in names))
+    written = ["'=SUM(A1:A2)", "'+1+1", "' @A1", "'-A1", "a;'=A1", "a-b=c"]
+    for name in ("ranking", "runs", "curves"):
+        table = pd.read_csv(f"out/{name}.csv")
+        assert (set(table.environment), list(table.policy.unique())) == ({"'=A1"}, written)
+    assert list(regrets()[0]) == names
+
+
 def test_a_figure_keeps_to_the_best_twenty_policies():
     run(SMALL + f"sweep.ridge = {[*range(1, 24)]}")
     assert Path("out/report.html").read_text("utf-8").count('class="pen" style') == 20
@@ -358,6 +369,56 @@ def test_only_its_own_files_are_replaced_or_removed(undrawn):
     with pytest.raises(FileExistsError, match=r"runs\.csv"):
         run(SMALL)
     assert Path("out/runs.csv").read_text() == "edited"
+
+
+def test_another_experiment_of_the_same_name_does_not_replace_a_report(command, undrawn):
+    for folder, text in (("a", SMALL), ("b", SMALL + "ridge = 2"), ("copy", SMALL)):
+        Path(folder).mkdir()
+        Path(folder, "sweep.toml").write_text(text)
+    command("run", "a/sweep.toml")
+    report, kept = Path("sweep-results/report.html"), blocks("sweep-results")
+    first = report.read_bytes()
+    error = command("run", "b/sweep.toml", fails=True)
+    assert f"{Path('a', 'sweep.toml')}: choose another --out" in error
+    assert (report.read_bytes(), blocks("sweep-results")) == (first, kept)
+    for same in ("sweep-results/settings.toml", "copy/sweep.toml", "a/sweep.toml"):
+        assert "Made 0 runs" in command("run", same, "--out", "sweep-results")
+    Path("a/sweep.toml").write_text(SMALL + "ridge = 3")
+    assert "Made 4 runs" in command("run", "a/sweep.toml")
+    report.unlink()
+    assert "Made 4 runs" in command("run", "b/sweep.toml")
+
+
+def test_a_folder_with_no_record_of_its_experiment_goes_to_the_next_one(undrawn):
+    run(SMALL)
+    Path("out/.eluder/experiment").unlink()
+    assert run(SMALL + "[policies.UCB]")["runs_reused"] == 4
+    assert Path("out/.eluder/experiment").read_text() == "../sweep.toml"
+
+
+def test_how_a_data_file_was_written_is_part_of_the_settings(command, undrawn):
+    Path("actions.csv").write_text("1.650,0\n0,959\n")
+    run(ON_FILE.replace('" }', '", decimal_comma = false }'), "point")
+    Path("actions.csv").write_text("1650,0\n0,959\n")
+    run(ON_FILE, "clean")
+    Path("actions.csv").write_bytes("größe:€\n1.650:0\n0:959\n".encode("cp1252"))
+    given = "run", "sweep.toml", "--out", "out", "--encoding", "cp1252", "--separator", ":"
+    command(*given, "--decimal-point")
+    np.testing.assert_equal(regrets(), regrets("point"))
+    assert "reused 0" in command(*given, "--decimal-comma")
+    command("run", "out/settings.toml", "--out", "again")
+    np.testing.assert_equal([regrets(), regrets("again")], [regrets("clean")] * 2)
+
+
+def test_a_folder_of_parquet_is_a_data_file(undrawn):
+    run(ON_FILE, "clean")
+    Path("parts").mkdir()
+    frame = pd.read_csv("actions.csv", names=["x", "y"])
+    frame[:2].to_parquet("parts/0.parquet")
+    run(on_folder := ON_FILE.replace("actions.csv", "parts"))
+    frame[2:].to_parquet("parts/1.parquet")
+    assert run(on_folder)["runs_reused"] == 0
+    np.testing.assert_equal(regrets(), regrets("clean"))
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")

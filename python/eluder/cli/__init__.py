@@ -21,5 +21,7 @@ def main() -> None:
             print(f"eluder: {plain(error.format_message())} See --help.", file=sys.stderr)
             status = 2
         sys.exit(status)
+    except KeyboardInterrupt:
+        sys.exit(130)
     except (MissingExtraError, MemoryError, OSError, TypeError, ValueError) as error:
         sys.exit(f"eluder: {plain(str(error)) or 'not enough memory'}")

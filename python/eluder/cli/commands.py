@@ -10,7 +10,10 @@ import typer
 
 import eluder
 from eluder._extras import needs_extra
+from eluder._files import replacing
 from eluder._progress import busy
+from eluder.cli.destinations import check_figure_path, check_policy_path
+from eluder.cli.dialect import Dialect
 from eluder.cli.output import as_json
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -19,7 +22,25 @@ UsageError: Any = typer.BadParameter.__base__
 """What typer raises for any mistake in the arguments. It exports only this subclass."""
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")]
-DecimalComma = Annotated[bool, typer.Option("--decimal-comma", help="Numbers are written as 1,5.")]
+Encoding = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Of a table, such as cp1252 or utf-16. [default: utf-8]"),
+]
+Separator = Annotated[
+    str | None,
+    typer.Option(
+        metavar="CHARACTER",
+        help="Between cells, or 'tab' or 'space'. [default: judged from the first rows]",
+    ),
+]
+DecimalComma = Annotated[
+    bool | None,
+    typer.Option(
+        "--decimal-comma/--decimal-point",
+        help="Whether numbers are written as 1.234,5 or as 1,234.5.",
+        show_default=False,
+    ),
+]
 Header = Annotated[
     bool | None,
     typer.Option(
@@ -27,7 +48,7 @@ Header = Annotated[
         show_default=False,
     ),
 ]
-_FILES = "CSV, TSV, either of them gzipped, or Parquet."
+_FILES = "CSV or other separated text, JSON lines, Parquet, or a folder of Parquet."
 
 
 def _print_version(asked: bool) -> None:
@@ -89,7 +110,9 @@ def replay(
         typer.Option(help="Save the winner here, fitted to the whole log, for eluder.load."),
     ] = None,
     seed: Annotated[int, typer.Option(help="Fixes the result.")] = 0,
-    decimal_comma: DecimalComma = False,
+    encoding: Encoding = None,
+    separator: Separator = None,
+    decimal_comma: DecimalComma = None,
     json: AsJson = False,
 ) -> None:
     """Compare policies on a log of decisions.
@@ -103,19 +126,17 @@ def replay(
     calls = policy or ["LinTS", "LinUCB", "LinGreedy"]
     for call in calls:
         work.template(call, 1)
-    if save is not None and (
-        not save.parent.is_dir() or save.is_dir() or save.resolve() == log.resolve()
-    ):
-        raise ValueError(f"--save must name another file, in a folder that exists, got {save}")
+    if save is not None:
+        check_policy_path(save)
     with busy(f"Reading {log.name}"):
         table = Table(
             log,
+            Dialect(encoding, separator, decimal_comma),
             [reward] if propensity is None else [reward, propensity],
             [arm],
             features=_names(features),
             ignore=_names(ignore),
             categorical=_names(categorical),
-            decimal_comma=decimal_comma,
             advice=". Mend it, or leave the column out with --ignore, or use --categorical",
             optional="propensity" if propensity is None else None,
         )
@@ -130,6 +151,7 @@ def replay(
         return
     if fitted is None:
         raise ValueError(f"nothing was saved to {save}, as the log cannot support any policy")
+    check_policy_path(save)
     fitted.policy.save(save)
     if not json:
         print(f"Saved {best}, fitted to every row, to {save}")
@@ -168,18 +190,23 @@ def run(
         bool | None,
         typer.Option(help="Show a progress bar. [default: in a terminal]", show_default=False),
     ] = None,
+    header: Header = None,
+    encoding: Encoding = None,
+    separator: Separator = None,
+    decimal_comma: DecimalComma = None,
     json: AsJson = False,
 ) -> None:
     """Run a grid of environments and policies, and write a report.
 
     It also writes tables, figures and the settings that repeat them. Finished runs are kept, so
-    the same command resumes after an interruption.
+    the same command resumes after an interruption. The options for reading a table apply to every
+    data file that does not have its own.
     """
     from eluder.sweep.command import sweep
 
-    findings, text = sweep(
-        experiment, out or Path(f"{experiment.stem}-results"), scheduler, progress
-    )
+    dialect = Dialect(encoding, separator, decimal_comma, header)
+    out = out or Path(f"{experiment.stem}-results")
+    findings, text = sweep(experiment, out, scheduler, progress, dialect)
     print(as_json(findings) if json else text)
 
 
@@ -195,15 +222,18 @@ def dimension(
         float, typer.Option(help="Seconds, after which proven bounds are given.")
     ] = 10.0,
     header: Header = None,
-    decimal_comma: DecimalComma = False,
+    encoding: Encoding = None,
+    separator: Separator = None,
+    decimal_comma: DecimalComma = None,
     json: AsJson = False,
 ) -> None:
     """Find the eluder dimension of a table of functions."""
     from eluder.cli import theory
-    from eluder.cli.tables import read_matrix
+    from eluder.cli.matrices import read_matrix
 
+    dialect = Dialect(encoding, separator, decimal_comma, header)
     with busy(f"Searching for up to {time_limit:g} s"):
-        findings = theory.dimension(read_matrix(table, decimal_comma, header), eps, time_limit)
+        findings = theory.dimension(read_matrix(table, dialect), eps, time_limit)
     print(as_json(findings) if json else theory.describe_dimension(findings))
 
 
@@ -213,15 +243,18 @@ def lower_bound(
     theta: Annotated[str, typer.Option(help="The true coefficients, separated by commas.")],
     noise_sd: Annotated[float, typer.Option(help="The standard deviation of the noise.")] = 1.0,
     header: Header = None,
-    decimal_comma: DecimalComma = False,
+    encoding: Encoding = None,
+    separator: Separator = None,
+    decimal_comma: DecimalComma = None,
     json: AsJson = False,
 ) -> None:
     """Find the least rate c at which regret must grow with ln n."""
     from eluder.cli import theory
-    from eluder.cli.tables import read_matrix
+    from eluder.cli.matrices import read_matrix
 
+    dialect = Dialect(encoding, separator, decimal_comma, header)
     with busy("Solving"):
-        findings = theory.lower_bound(read_matrix(actions, decimal_comma, header), theta, noise_sd)
+        findings = theory.lower_bound(read_matrix(actions, dialect), theta, noise_sd)
     print(as_json(findings) if json else theory.describe_lower_bound(findings))
 
 
@@ -241,9 +274,12 @@ def demo(
     seed: Annotated[int, typer.Option(help="Fixes every run.")] = 0,
 ) -> None:
     """Compare policies, print a table and write a figure."""
-    if not plot.parent.is_dir():
-        raise ValueError(f"--plot must be in a folder that exists, got {plot}")
+    check_figure_path(plot)
     with needs_extra("demo", "The demo"):
         from eluder.cli import demos
-    getattr(demos, name.name)(runs, seed).savefig(plot, dpi=130)
+    kind = demos.format_of(plot)
+    figure = getattr(demos, name.name)(runs, seed)
+    with replacing(plot) as file:
+        demos.write(figure, file, kind)
+        check_figure_path(plot)
     print(f"\nWrote {plot}")

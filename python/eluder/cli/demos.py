@@ -2,15 +2,33 @@
 
 from __future__ import annotations
 
-from typing import Any
+from pathlib import Path
+from typing import Any, BinaryIO
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from sklearn.datasets import load_digits
 
 import eluder
+from eluder.cli.destinations import FIGURE_MARK
+
+
+def format_of(path: Path) -> str:
+    """Return the format that the name of a figure asks for."""
+    kind, known = path.suffix[1:].lower() or "png", FigureCanvasBase.get_supported_filetypes()
+    if kind not in known:
+        raise ValueError(f"--plot must end in one of {', '.join(known)}, got {path}")
+    return kind
+
+
+def write(figure: Figure, file: BinaryIO, kind: str) -> None:
+    """Write a figure. In formats that have metadata, it is marked so that a demo may replace it."""
+    is_marked = kind in ("png", "pdf", "svg", "eps", "ps")
+    metadata = {"Creator": FIGURE_MARK} if is_marked else None
+    figure.savefig(file, format=kind, dpi=130, metadata=metadata)
 
 
 def digits(runs: int, seed: int) -> Figure:

@@ -1,4 +1,4 @@
-"""What the rows of a file stand for: a matrix of numbers, or a table with named columns."""
+"""A file with named columns, as roles and features."""
 
 from __future__ import annotations
 
@@ -9,79 +9,21 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from eluder.cli.sheets import Sheet
+from eluder.cli.dialect import Dialect
+from eluder.cli.numerals import count_numbers
+from eluder.cli.sheets import UNNAMED_INDEX, Sheet
 from eluder.tabular import Input, encode, label_of
 
 MOST_LEVELS = 100
 """A text column with more categories is taken for an identifier, unless it is asked for by name."""
 
-_NUMBER = re.compile(
-    r"[-+−($€£ ]*[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?[%)$€£\s-]*"
-    r"|true|false|-?inf|nan",
-    re.I,
-)
-"""All that is meant as a number, so that one which cannot be read is an error and no category."""
-
-
 _IDENTIFIER = re.compile(r"(^|[\W_])(?i:id)$|[a-z]I[dD]$")
 """The name of a column whose numbers are codes, and no quantities."""
 
 
-def _numeric(cells: Sequence[str]) -> int:
-    return sum(_NUMBER.fullmatch(cell) is not None for cell in cells)
-
-
 def _holds_numbers(rows: Sequence[Sequence[str]], column: int) -> bool:
     distinct = [*{row[column] for row in rows} - {""}]
-    return 2 * _numeric(distinct) >= max(len(distinct), 1)
-
-
-def read_matrix(
-    path: Path, decimal_comma: bool = False, header: bool | None = None
-) -> NDArray[np.float64]:
-    """Return a file of numbers. It may have a title, a header and a first column of row names.
-
-    A first row of numbers is a header only if `header` says so, or its first cell is empty.
-    """
-    sheet = Sheet(path, decimal_comma)
-    sample, first = sheet.sample, 0
-    filled = [at for at in range(len(sample[0])) if any(row[at] for row in sample)]
-    if sheet.names is None:
-        counts = ((_numeric(row), len(row) - row.count("")) for row in sample)
-        is_data = (2 * numeric >= len(filled) or numeric == cells for numeric, cells in counts)
-        first = next((at for at, found in enumerate(is_data) if found), len(sample))
-        if first == len(sample):
-            raise ValueError(f"{path} must hold numbers, got rows such as {sample[-1][:5]}")
-        cells = [sample[first][at] for at in filled]
-        is_named = first > 0 and all(sample[first - 1][at] for at in filled[1:])
-        if not is_named and header is None:
-            if len(cells) > 1 and cells == [str(at) for at in range(len(cells))]:
-                raise ValueError(
-                    f"the first row of {path} counts 0, 1, …, so it could be names or values: "
-                    "say which with --header or --no-header, or give the columns names"
-                )
-            header = not cells[0] and all(cells[1:])  # as pandas writes numbers for names
-        first += bool(header) and not is_named
-    names = sheet.names or (sample[first - 1] if first else None)
-    is_index = names is not None and not names[filled[0]] and all(names[at] for at in filled[1:])
-    if len(filled) > 1 and (is_index or not _numeric([row[filled[0]] for row in sample[first:]])):
-        filled = filled[1:]
-    unused = [at for at in range(filled[0], len(sample[0])) if at not in filled]
-    sheet.load(first, filled, unused)
-    _check_empty(sheet, unused)
-    return np.column_stack([sheet.numbers(at, f"column {at + 1}") for at in filled])
-
-
-def _check_empty(sheet: Sheet, columns: Sequence[int]) -> None:
-    """Check columns that have no name. A cell in one means that its row has slipped."""
-    for column in columns:
-        levels, found = sheet.levels(column)
-        if levels != [""]:
-            row = int(np.argmax(found >= ("" in levels)))
-            place = sheet.place(row, f"column {column + 1}")
-            raise ValueError(
-                f"{place} must be empty, as the column has no name, got {levels[found[row]][:40]!r}"
-            )
+    return 2 * count_numbers(distinct) >= max(len(distinct), 1)
 
 
 class Table:
@@ -89,12 +31,12 @@ class Table:
 
     Args:
         path: The file.
+        dialect: How it was written.
         numbers: The names of the columns that have a role and hold numbers, in any letter case.
         labels: The same for those that hold labels.
         features: The only columns to use as features, if any are listed.
         ignore: Columns that are no features.
         categorical: Columns that are categories, though they look like numbers or identifiers.
-        decimal_comma: Whether numbers are written as 1,5.
         optional: One more of `numbers`, if the file has it.
         advice: What to add to the error for a feature's bad cell.
 
@@ -107,18 +49,18 @@ class Table:
     def __init__(
         self,
         path: Path,
+        dialect: Dialect,
         numbers: Sequence[str],
         labels: Sequence[str],
         *,
         features: Sequence[str] = (),
         ignore: Sequence[str] = (),
         categorical: Sequence[str] = (),
-        decimal_comma: bool = False,
         optional: str | None = None,
         advice: str = "",
     ) -> None:
         self._advice = advice
-        self._sheet = sheet = Sheet(path, decimal_comma)
+        self._sheet = sheet = Sheet(path, dialect)
         self.names, first = _header(sheet, [*numbers, *labels])
         is_there = optional in {*map(_key, self.names)} - {*map(_key, [*ignore, *features])}
         self.optional = optional if is_there else None
@@ -135,15 +77,18 @@ class Table:
             for at in named
             if at not in roles and at not in ignored and (not wanted or at in wanted | forced)
         ]
+        hidden = {at for at in named if UNNAMED_INDEX.fullmatch(self.names[at])} - wanted - forced
+        index = [at for at in used if at in sheet.index and at not in wanted | forced | hidden]
+        used = [at for at in used if at not in index and at not in hidden]
         coded = forced | {at for at in used if _IDENTIFIER.search(self.names[at])}
         texts = [at for at in used if at in coded or not _holds_numbers(sheet.sample[first:], at)]
         # A first column with no name is the index that pandas writes.
         unnamed = [at for at in range(named[0], len(self.names)) if at not in named]
         numeric = [*roles[: len(numbers)], *(at for at in used if at not in texts)]
         self.rows = sheet.load(first, numeric, [*roles[len(numbers) :], *texts, *unnamed])
-        _check_empty(sheet, unnamed)
+        sheet.check_empty(unnamed)
 
-        self.left_out: dict[str, str] = {}
+        self.left_out = {self.names[at]: "the index" for at in index}
         described = (
             self._text(at, at in wanted | forced)
             if at in texts
@@ -210,6 +155,7 @@ class Table:
     def labels(self, name: str) -> tuple[list[Hashable], NDArray[np.intp]]:
         """Return the sorted labels in a column, as integers if all are, and each row's position."""
         levels, found = self._sheet.levels(self._column(name), label_of)
+        self._sheet.check_no_totals(self._column(name))
         if "" in levels:
             raise ValueError(f"{self.place(int(np.argmin(found)), name)} must not be empty")
         if not all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", level) for level in levels):
@@ -225,12 +171,24 @@ class Table:
 def _header(sheet: Sheet, required: Sequence[str]) -> tuple[list[str], int]:
     """Return the columns' names, and the first row of data. Rows above the names are titles."""
     if sheet.names is not None:
-        return [name.strip() for name in sheet.names], 0
-    top, keys = sheet.sample[:50], {*map(_key, required)}
-    at = max(
-        range(len(top)), key=lambda at: (len(keys & {*map(_key, top[at])}), -top[at].count(""))
-    )
-    return top[at], at + 1
+        return sheet.header(0), 0
+    top, keys = [*map(sheet.header, range(len(sheet.sample[:50])))], {*map(_key, required)}
+    matches = [len(keys & {*map(_key, row)}) for row in top]
+    at = max(range(len(top)), key=lambda at: (matches[at], -top[at][1:].count("")))
+    names, below = top[at], [row for row in sheet.sample[at:] if row != top[at]]
+    if not matches[at]:
+        wanted = f"it must have a row of names, such as {required[0]!r}, above its data"
+        recurs = any(
+            name and name == own for row in below for name, own in zip(names, row, strict=True)
+        )
+        if recurs or 2 * count_numbers(names) >= len(names) - names.count(""):
+            raise ValueError(f"{sheet.path} has no header: {wanted}, got {_listed(names)}")
+        if len(names) == 1:
+            raise ValueError(
+                f"{sheet.path} reads as one column, {_listed(names)}: "
+                "name the character between its cells with --separator"
+            )
+    return names, at + 1
 
 
 def _key(name: str) -> str:
@@ -242,8 +200,10 @@ def _listed(names: Sequence[str]) -> str:
     return shown + (f" and {len(names) - 12} more" if len(names) > 12 else "")
 
 
-def read_labelled(path: Path, label: str) -> tuple[NDArray[np.float64], list[Hashable]]:
+def read_labelled(
+    path: Path, dialect: Dialect, label: str
+) -> tuple[NDArray[np.float64], list[Hashable]]:
     """Return the features and the labels of a file of labelled rows."""
-    table = Table(path, [], [label])
+    table = Table(path, dialect, [], [label])
     labels, found = table.labels(label)
     return table.features(), [labels[at] for at in found.tolist()]

@@ -10,6 +10,7 @@ from typing import Any
 
 import eluder
 from eluder._text import columns, rounded
+from eluder.cli.dialect import Dialect
 from eluder.cli.output import plain
 from eluder.sweep import figure, grid, ranking, report, settings, work
 from eluder.sweep.folder import Folder
@@ -17,11 +18,15 @@ from eluder.sweep.outcome import TABLES, Outcome, table
 
 
 def sweep(
-    experiment: Path, out: Path, scheduler: str | None, progress: bool | None
+    experiment: Path,
+    out: Path,
+    scheduler: str | None,
+    progress: bool | None,
+    dialect: Dialect | None = None,
 ) -> tuple[dict[str, Any], str]:
     """Run what a TOML file describes and write the outputs. Return the findings, and as text."""
     with settings.at(experiment):
-        plan = settings.read(experiment)
+        plan = settings.read(experiment, dialect)
         rows = grid.lay_out(plan)
     if plan.version not in ("", eluder.__version__):
         _warn(f"results may differ: the file is from {plan.version}, not {eluder.__version__}")
@@ -31,18 +36,20 @@ def sweep(
     figures = [f"{stem}.{kind}" for stem in stems for kind in ("pdf", "png", "npz")]
     outputs = ["report.html", "settings.toml", *TABLES, *figures]
 
-    folder = Folder(out)
+    folder, toml = Folder(out), plan.as_toml(out)
     with _venue(scheduler) as venue:
         folder.open(outputs, set(cells))
+        folder.claim(experiment, toml)
         made = work.finish([*cells.values()], plan, folder, venue, progress)
 
-    outcomes, drawings, toml = [], [], plan.as_toml(out)
+    outcomes, drawings = [], []
     for row in rows:
         result = folder.result({cell.entrant.name: cell.key for cell in row}, plan.runs)
         outcomes.append(Outcome(row[0].setting, plan.policies, result, ranking.rank(result)))
         drawings.append(figure.draw(outcomes[-1], plan))
     if any(drawing.lacks_glyphs for drawing in drawings):
         _warn("the figures' font lacks letters of some names: set font.family in a matplotlibrc")
+    folder.claim(experiment, toml)  # another experiment may have finished meanwhile
     folder.remove_stale("regret-*", outputs)
     folder.write("settings.toml", [toml.encode()])
     for name in TABLES:

@@ -40,6 +40,30 @@ class Folder:
                     if key in block.regret:
                         self._blocks[key].append(block)
 
+    def claim(self, experiment: Path, toml: str) -> None:
+        """Record whose folder this is. Refuse if it holds the report of another experiment.
+
+        An experiment is known by the path from here to its file, so it may be edited, or moved
+        along with the folder. Another file with the same settings, `toml`, would lose nothing.
+        """
+        here, file = self.path.resolve(), experiment.resolve()
+        if file == (kept := here / "settings.toml"):
+            return
+        # Windows has no relative path from one drive to another.
+        own = Path(os.path.relpath(file, here) if file.anchor == here.anchor else file).as_posix()
+        record, report = self._hidden / "experiment", self.path / "report.html"
+        if record.exists():
+            other = os.fsdecode(record.read_bytes())
+            if other == own:
+                return
+            if report.exists() and not (kept.exists() and kept.read_bytes() == toml.encode()):
+                raise FileExistsError(
+                    f"{self.path} holds the report of {os.path.normpath(here / other)}: "
+                    f"choose another --out, or delete {report} to replace that experiment's files"
+                )
+        with replacing(record) as handle:
+            handle.write(os.fsencode(own))
+
     def keep(self, result: SimulationResult) -> None:
         """Store runs whose policies are named by the keys of their cells."""
         for key, regret in result.regret.items():

@@ -170,16 +170,19 @@ def _arguments(
 
 
 def _read(file: DataFile) -> Any:
-    from eluder.cli.tables import read_labelled, read_matrix
+    from eluder.cli.matrices import read_matrix
+    from eluder.cli.tables import read_labelled
 
-    return read_matrix(file.path) if file.label is None else read_labelled(file.path, file.label)
+    if file.label is None:
+        return read_matrix(file.path, file.dialect)
+    return read_labelled(file.path, file.dialect, file.label)
 
 
 def _digest(value: Any) -> str:
     def essence(thing: Variant | DataFile) -> Any:
         if isinstance(thing, Variant):
             return [thing.class_name, thing.arguments]
-        return {"sha256": thing.sha256, "label": thing.label}
+        return {"sha256": thing.sha256, "label": thing.label, **thing.options}
 
     text = json.dumps(value, default=essence, sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:32]

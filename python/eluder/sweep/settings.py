@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import difflib
 import hashlib
 import itertools
@@ -18,12 +19,15 @@ from pathlib import Path
 from typing import Any
 
 import eluder
+from eluder.cli.dialect import Dialect
+from eluder.cli.sources import parquet_parts
 from eluder.simulation import MAX_HORIZON, MAX_RUNS
 
 _DEFAULTS = {"title": "", "runs": 32, "seed": 0, "log_x": False, "log_y": False, "version": ""}
 _RANGES = {"horizon": (1, MAX_HORIZON), "runs": (2, MAX_RUNS), "seed": (0, 2**63 - 1)}
 _MOST = {"environments": 100, "policies": 500, "runs in all": 10**6, "rounds in all": 10**15}
 _LONGEST_NAME = 100
+_FILE_KEYS = ["file", "label", "sha256", "encoding", "separator", "decimal_comma", "header"]
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,12 @@ class DataFile:
     path: Path
     sha256: str
     label: str | None
+    dialect: Dialect
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """What has been said about how it was written."""
+        return {key: value for key, value in vars(self.dialect).items() if value is not None}
 
 
 @dataclass(frozen=True)
@@ -93,9 +103,15 @@ def check_known(what: str, given: Iterable[str], known: Collection[str]) -> None
             raise ValueError(f"unknown {what} {reprlib.repr(name)}: {hint}")
 
 
-def read(path: Path) -> Settings:
-    """Return the settings in a file. An absurd grid is refused before it is laid out."""
-    document = tomllib.loads(path.read_text("utf-8-sig"))
+def read(path: Path, dialect: Dialect | None = None) -> Settings:
+    """Return the settings in a file. An absurd grid is refused before it is laid out.
+
+    `dialect` holds for every data file, in whatever the file's own keys leave open.
+    """
+    try:
+        document = tomllib.loads(path.read_text("utf-8-sig"))
+    except UnicodeError:
+        raise ValueError("a TOML file must be UTF-8 text: save it in that encoding") from None
     check_known("key", document, ["horizon", *_DEFAULTS, "environments", "policies"])
     top = {"horizon": None} | _DEFAULTS | {"title": path.stem} | document
     values: dict[str, Any] = {key: _checked(key, top[key]) for key in ("horizon", *_DEFAULTS)}
@@ -116,7 +132,7 @@ def read(path: Path) -> Settings:
         variants: dict[str, Variant] = {}
         for name, header, table in entries:
             with at(header):
-                tables[header] = _with_files(table, path.parent)
+                tables[header] = _with_files(table, path.parent, dialect or Dialect())
                 for variant in _variants(name, header, tables[header]):
                     if variants.setdefault(variant.name, variant) is not variant:
                         raise ValueError(f"{variant.name!r} comes twice")
@@ -165,34 +181,50 @@ def _section(document: dict[str, Any], section: str) -> list[tuple[str, str, dic
     return entries
 
 
-def _with_files(table: dict[str, Any], folder: Path) -> dict[str, Any]:
+def _with_files(table: dict[str, Any], folder: Path, dialect: Dialect) -> dict[str, Any]:
     def found(value: Any) -> Any:
         if isinstance(value, list):
             return [*map(found, value)]
         if not isinstance(value, dict | str | int | float):
             raise ValueError(f"a date or a time is not a value here, got {value}")
-        return _data_file(value, folder) if isinstance(value, dict) else value
+        return _data_file(value, folder, dialect) if isinstance(value, dict) else value
 
     resolved = {}
     for key, value in table.items():
         with at(key):
-            resolved[key] = _with_files(value, folder) if key == "sweep" else found(value)
+            resolved[key] = _with_files(value, folder, dialect) if key == "sweep" else found(value)
     return resolved
 
 
-def _data_file(table: dict[str, Any], folder: Path) -> DataFile:
-    if "file" not in table or not all(isinstance(value, str) for value in table.values()):
+def _data_file(table: dict[str, Any], folder: Path, dialect: Dialect) -> DataFile:
+    if "file" not in table:
         wanted = '{ file = "PATH" } (and a name with a dot needs quotes)'
         raise ValueError(f"a table here must be {wanted}, got {reprlib.repr(table)}")
-    check_known("key", table, ["file", "label", "sha256"])
+    check_known("key", table, _FILE_KEYS)
+    for key, value in table.items():
+        is_switch = key in ("decimal_comma", "header")
+        if not isinstance(value, bool if is_switch else str):
+            wanted = "true or false" if is_switch else "text"
+            raise ValueError(f"{key} must be {wanted}, got {reprlib.repr(value)}")
     path = folder / table["file"]
-    if not path.is_file():
+    if not path.exists():
         raise ValueError(f"there is no file {os.fspath(path)!r}")
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    digest = _sha256(path)
     if table.get("sha256", digest) != digest:
         raise ValueError(f"{path} has changed: restore it, or remove sha256 to use it as it is")
-    return DataFile(path, digest, table.get("label"))
+    own = {key: value for key, value in table.items() if key in vars(dialect)}
+    return DataFile(path, digest, table.get("label"), dataclasses.replace(dialect, **own))
+
+
+def _sha256(path: Path) -> str:
+    """Return the digest of a file, or of the names and digests of a folder's Parquet files."""
+    if path.is_dir():
+        parts = [(part.relative_to(path).as_posix(), _sha256(part)) for part in parquet_parts(path)]
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+    if not path.is_file():
+        raise ValueError(f"{path} must be an ordinary file")
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _variants(name: str, header: str, table: dict[str, Any]) -> Iterator[Variant]:
@@ -239,6 +271,7 @@ def _toml(value: Any, folder: Path) -> str:
     if isinstance(value, DataFile):
         path = os.path.relpath(value.path.parent.resolve() / value.path.name, folder.resolve())
         table = {"file": Path(path).as_posix(), "label": value.label, "sha256": value.sha256}
+        table |= value.options
         given = {key: text for key, text in table.items() if text is not None}
         return f"{{ {', '.join(_assignments(given, folder))} }}"
     if isinstance(value, float):
