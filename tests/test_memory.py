@@ -38,9 +38,8 @@ def test_every_copy_of_a_model_works_or_raises(policy, python, tmp_path):
         "merge": lambda: blank.merge(policy),
         "add_features": lambda: policy.add_features(8),
     }
+    jobs.pop({eluder.GLMTS: "merge", eluder.FiniteTS: "add_features"}.get(type(policy)), None)
     for name, job in jobs.items():
-        if name == "merge" and "GLM" in repr(policy) or name == "add_features" and len(batch[0]) == 2:
-            continue
         for megabytes in [0.5 * 1.5**step for step in range(18)]:
             with open("/proc/self/statm") as status:
                 used = int(status.read().split()[0]) * resource.getpagesize()
@@ -53,14 +52,15 @@ def test_every_copy_of_a_model_works_or_raises(policy, python, tmp_path):
                 assert policy.count == count
             finally:
                 resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
-        print(name, 0.5 < megabytes < 400)
+        else:
+            raise AssertionError(f"{name} never worked")
+        print(name, megabytes > 0.5)
     """
     setup = SETUP.format(policy=POLICIES[policy], path=str(tmp_path / "policy"))
     # These make the allocator give back what is freed, so that the limit bites.
     settings = {"MALLOC_MMAP_THRESHOLD_": "65536", "MALLOC_ARENA_MAX": "1"}
     outcomes = dict(line.split() for line in python(setup + code, **settings).splitlines())
-    assert outcomes["save"] == "True"
-    assert len(outcomes) >= 6
+    assert outcomes["save"] == outcomes["load"] == "True", "the limit refused nothing"
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def aligned(column: Any, name: str, beside: Any) -> Any:
 def aligned_mask(available: Any, actions: Any) -> Any:
     """Return a boolean series in the order of the rows of `actions`, as pandas would index them.
 
-    For `actions` of None, the labels are the numbers of the actions. Anything else is left as it is.
+    For `actions` of None, the labels are the actions' numbers. Anything else is left as it is.
     """
     if not is_mask(available):
         return available

@@ -64,7 +64,8 @@ def test_a_forked_child_is_a_copy_like_any_other(python):
             os._exit(0)
         theirs = pickle.loads(os.read(read, 1 << 16))
         seeded[2].merge(theirs[2], base=pickle.loads(base))
-        print([a == b for a, b in zip(results[0], theirs[0])], results[1] == theirs[1], seeded[2].count)
+        repeated = [a == b for a, b in zip(results[0], theirs[0])]
+        print(repeated, results[1] == theirs[1], seeded[2].count)
     """)
     assert printed == "[False, False, False] True 3"
 

@@ -4,25 +4,24 @@ use bytemuck::cast;
 
 use super::isa::{Isa, Lanes};
 
-/// A bit for each byte that is not 0, in words of 64, and how many are set.
-#[inline]
-pub fn pack_bits(isa: Isa, bytes: &[u8]) -> (Vec<u64>, usize) {
+/// A bit for each of up to 64 bytes that is not 0.
+#[inline(always)]
+pub fn pack_word(bytes: &[u8]) -> u64 {
+    bytes.iter().rfold(0, |word, &byte| word << 1 | u64::from(byte != 0))
+}
+
+/// The same for any number of bytes, in words of 64, and how many bits are set.
+pub fn pack_words(isa: Isa, bytes: &[u8]) -> (Vec<u64>, usize) {
     let (lines, rest) = bytes.as_chunks::<64>();
-    let mut words = Vec::with_capacity(bytes.len().div_ceil(64));
-    dispatch!(isa, |simd| {
-        words.resize(lines.len(), 0);
-        let mut count = 0;
+    let mut words = Vec::with_capacity(lines.len() + 1);
+    words.resize(lines.len() + 1, pack_word(rest));
+    let count = dispatch!(isa, |simd| {
         for (word, &line) in words.iter_mut().zip(lines) {
             *word = simd.nonzero_bytes(cast(line));
-            count += word.count_ones() as usize;
         }
-        if !rest.is_empty() {
-            let word = rest.iter().rfold(0, |word, &byte| word << 1 | u64::from(byte != 0));
-            words.push(word);
-            count += word.count_ones() as usize;
-        }
-        (words, count)
-    })
+        words.iter().map(|word| word.count_ones() as usize).sum()
+    });
+    (words, count)
 }
 
 #[cfg(test)]
@@ -36,7 +35,7 @@ mod tests {
             Isa::available().into_iter().flat_map(|isa| (0..200).map(move |n| (isa, n)))
         {
             let bytes: Vec<_> = normals(1, len).iter().map(|&x| (200.0 * x) as u8).collect();
-            let (words, count) = pack_bits(isa, &bytes);
+            let (words, count) = pack_words(isa, &bytes);
             assert_eq!(count, bytes.iter().filter(|&&byte| byte != 0).count());
             assert!((0..len).all(|at| (words[at / 64] >> (at % 64) & 1 == 1) == (bytes[at] != 0)));
         }

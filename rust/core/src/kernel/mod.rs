@@ -34,7 +34,7 @@ mod turned;
 
 pub use aligned::Padded;
 pub use ballot::Ballot;
-pub use bits::pack_bits;
+pub use bits::{pack_word, pack_words};
 pub use codes::{BLOCK, CodeQuery, Codes, Found, RUN, Singles};
 pub use columns::{
     MASS_BLOCK, Opening, Outlook, STRICTLY, Tallies, add_costs, block_masses, first_within, lowest,

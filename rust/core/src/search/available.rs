@@ -16,6 +16,8 @@ pub enum Available {
     All,
     /// Those whose bit is set, and how many they are.
     Mask(Vec<u64>, usize),
+    /// The same out of at most 64, with no allocation.
+    Word(u64, usize),
     /// These, in rising order: at most one candidate in 32.
     Listed(Vec<u32>),
 }
@@ -25,7 +27,13 @@ impl Available {
     #[inline]
     pub fn mask(mask: &[u8], len: usize) -> Result<Self> {
         limits::length("available", mask.len(), len)?;
-        let (words, count) = kernel::pack_bits(Isa::active(), mask);
+        if len <= 64 {
+            let word = kernel::pack_word(mask);
+            if word.count_ones() as usize * 32 > len {
+                return Ok(Self::Word(word, word.count_ones() as usize));
+            }
+        }
+        let (words, count) = kernel::pack_words(Isa::active(), mask);
         if count * 32 > len {
             return Ok(Self::Mask(words, count));
         }
@@ -63,6 +71,7 @@ impl Available {
         match self {
             Self::All => true,
             Self::Mask(words, _) => words[index / 64] >> (index % 64) & 1 == 1,
+            Self::Word(word, _) => word >> index & 1 == 1,
             Self::Listed(rows) => rows.binary_search(&(index as u32)).is_ok(),
         }
     }
@@ -72,7 +81,7 @@ impl Available {
     pub fn count(&self, len: usize) -> usize {
         match self {
             Self::All => len,
-            Self::Mask(_, count) => *count,
+            Self::Mask(_, count) | Self::Word(_, count) => *count,
             Self::Listed(rows) => rows.len(),
         }
     }
