@@ -1,18 +1,18 @@
-//! `eluder.ActionSet`, and the argument that may be one.
+//! `eluder.ActionSet`.
 
 use std::sync::Arc;
 
-use eluder_core::error::Error;
 use eluder_core::kernel::{Rows, Values};
-use eluder_core::search::{Actions, Catalogue};
+use eluder_core::search::Catalogue;
 use numpy::ndarray::ArrayView2;
 use numpy::{Element, PyArray2, PyArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
-use crate::arrays::{Array, MATRIX, row_labels};
-use crate::columns::{Columns, Names, adopt, conflict, names};
-use crate::errors::raise;
+use crate::arrays::{Array, MATRIX};
+use crate::columns::{Columns, Names, names};
+use crate::convert::row_labels;
+
 use crate::guarded::run;
 use crate::scalars::Any;
 
@@ -23,8 +23,8 @@ use crate::scalars::Any;
 /// Indexing it, as in `policy.update(actions[i], reward)`, gives read-only views of the features.
 #[pyclass(module = "eluder", frozen, sequence)]
 pub struct ActionSet {
-    catalogue: Arc<Catalogue>,
-    columns: Columns,
+    pub catalogue: Arc<Catalogue>,
+    pub columns: Columns,
     /// Never handed out, as its holder could change its shape.
     view: Py<PyAny>,
     /// The index of the pandas frame that it was made from, or `None`.
@@ -48,7 +48,7 @@ impl ActionSet {
             array.into_any().unbind()
         }
         let py = features.py();
-        let (catalogue, columns) = Offer::read(name, features)?.prepared(py)?;
+        let (catalogue, columns) = prepare(name, features)?;
         let owner = Bound::new(py, Owner(catalogue.clone()))?.into_any();
         let view = match catalogue.features().values() {
             Values::Double(values) => view(values, catalogue.rows(), owner),
@@ -59,9 +59,15 @@ impl ActionSet {
     }
 }
 
-fn prepare(py: Python, array: &Array) -> PyResult<Arc<Catalogue>> {
+/// The catalogue of an `ActionSet`, or a new one of an array, with the names of its columns.
+pub fn prepare(name: &'static str, value: Any) -> PyResult<(Arc<Catalogue>, Columns)> {
+    if let Ok(set) = value.cast_exact::<ActionSet>() {
+        return Ok((set.get().catalogue.clone(), set.get().columns.clone()));
+    }
+    let array = Array::read(name, value, &[MATRIX])?;
     let rows = array.rows();
-    run(py, 5.0 * (rows.len() * rows.dim()) as f64, |cancel| Catalogue::new(&rows, cancel))
+    let cost = 5.0 * (rows.len() * rows.dim()) as f64;
+    Ok((run(value.py(), cost, |cancel| Catalogue::new(&rows, cancel))?, array.columns().clone()))
 }
 
 /// `ActionSet(actions)`, for an argument of that name.
@@ -141,60 +147,5 @@ impl ActionSet {
 
     fn __repr__(&self) -> String {
         format!("<ActionSet of {} actions with {} features>", self.shape().0, self.shape().1)
-    }
-}
-
-/// Actions from Python: an array, or a prepared set.
-pub enum Offer<'a, 'py> {
-    Fresh(Array<'py>),
-    Prepared(&'a ActionSet),
-}
-
-impl<'a, 'py> Offer<'a, 'py> {
-    #[inline]
-    pub fn read(name: &'static str, value: Any<'a, 'py>) -> PyResult<Self> {
-        match value.cast_exact::<ActionSet>() {
-            Ok(set) => Ok(Self::Prepared(set.get())),
-            Err(_) => Array::read(name, value, &[MATRIX]).map(Self::Fresh),
-        }
-    }
-
-    pub fn columns(&self) -> &Columns {
-        match self {
-            Self::Fresh(array) => array.columns(),
-            Self::Prepared(set) => &set.columns,
-        }
-    }
-
-    /// Gives a policy that has no names those of a prepared set, whose rows it will learn without them.
-    #[inline]
-    pub fn lend_columns(&self, known: &mut Columns) {
-        if let Self::Prepared(set) = self {
-            adopt(known, &set.columns);
-        }
-    }
-
-    /// The actions, with their columns in the order of `known` if both have names.
-    #[inline]
-    pub fn actions_like(&mut self, known: &Columns) -> PyResult<Actions<'_>> {
-        match self {
-            Self::Fresh(array) => array.rows_like(known).map(Actions::Fresh),
-            // Its rows carry no names, so `update(actions[i], ...)` could not follow a reordering.
-            Self::Prepared(set) if conflict(known, &set.columns) => Err(raise(Error::Invalid(
-                "an ActionSet must have the policy's columns in the policy's order: \
-                     build it from frame[list(policy.columns)]"
-                    .to_owned(),
-            ))),
-            Self::Prepared(set) => Ok(Actions::Prepared(&set.catalogue)),
-        }
-    }
-
-    /// The catalogue, which is built unless it already has been, and the names of its columns.
-    pub fn prepared(&self, py: Python) -> PyResult<(Arc<Catalogue>, Columns)> {
-        let catalogue = match self {
-            Self::Fresh(array) => prepare(py, array)?,
-            Self::Prepared(set) => set.catalogue.clone(),
-        };
-        Ok((catalogue, self.columns().clone()))
     }
 }

@@ -1,32 +1,20 @@
 //! Arrays from Python: read in place where possible, and matched by column name.
 
-use eluder_core::error::Error;
 use eluder_core::kernel::{Rows, Values};
-use eluder_core::limits;
+use eluder_core::{Error, limits};
 use numpy::npyffi::{NPY_BYTEORDER_CHAR, NPY_TYPES};
 use numpy::{
     Element, PyArray1, PyArrayDescrMethods, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods,
 };
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
+
 use pyo3::types::{PyFloat, PyInt, PyList};
 
 use crate::columns::{self, Columns};
+use crate::convert::{as_tuple, inputs, row_labels};
 use crate::errors::raise;
 use crate::scalars::Any;
-
-/// The module `eluder._inputs`, which handles all that is not a plain array.
-pub fn inputs<'py>(py: Python<'py>) -> PyResult<&'py Bound<'py, PyModule>> {
-    static MODULE: PyOnceLock<Py<PyModule>> = PyOnceLock::new();
-    Ok(MODULE.get_or_try_init(py, || py.import("eluder._inputs").map(Bound::unbind))?.bind(py))
-}
-
-/// The module `eluder._row_labels`.
-pub fn row_labels<'py>(py: Python<'py>) -> PyResult<&'py Bound<'py, PyModule>> {
-    static MODULE: PyOnceLock<Py<PyModule>> = PyOnceLock::new();
-    Ok(MODULE.get_or_try_init(py, || py.import("eluder._row_labels").map(Bound::unbind))?.bind(py))
-}
 
 /// A float array of up to three dimensions.
 pub struct Array<'py> {
@@ -159,7 +147,7 @@ impl<'py> Array<'py> {
             _ => [given[0], given[1], given[2]],
         };
         if shape[0].saturating_mul(shape[1]) > limits::MAX_ROWS {
-            return Err(too_many_rows(name, shape));
+            return Err(too_many_rows(name, shape[0].saturating_mul(shape[1])));
         }
         let ndim = given.len();
         Ok(Self { name, source, shape, ndim, columns })
@@ -206,7 +194,7 @@ impl<'py> Array<'py> {
     pub fn rows_like(&mut self, known: &Columns) -> PyResult<Rows<'_>> {
         if self.columns.is_some()
             && let Some((copy, names)) =
-                columns::reordered(self.name, (&self.rows(), &self.columns), known)?
+                columns::reordered(self.name, &self.rows(), &self.columns, known)?
         {
             (self.source, self.columns) = (Source::Copied(copy), names);
         }
@@ -247,22 +235,12 @@ fn wrong_shape(name: &str, shapes: &[Shape], given: &[usize]) -> PyErr {
 }
 
 #[cold]
-fn too_many_rows(name: &str, [sets, len, _]: [usize; 3]) -> PyErr {
+fn too_many_rows(name: &str, count: usize) -> PyErr {
     let most = format_args!("at most {}", limits::MAX_ROWS);
-    raise(Error::must_be(
-        format_args!("the number of rows in {name}"),
-        most,
-        sets.saturating_mul(len),
-    ))
+    raise(Error::must_be(format_args!("the number of rows in {name}"), most, count))
 }
 
-/// A shape as Python prints it.
-pub fn as_tuple(shape: &[usize]) -> String {
-    let lengths: Vec<_> = shape.iter().map(usize::to_string).collect();
-    format!("({}{})", lengths.join(", "), if shape.len() == 1 { "," } else { "" })
-}
-
-/// The values of an int64 vector from `eluder._inputs`.
+/// The values of an int64 vector from `eluder._data.inputs`.
 pub fn integers(array: Any) -> PyResult<Vec<i64>> {
     Ok(array.extract::<numpy::PyReadonlyArray1<i64>>()?.as_array().to_vec())
 }

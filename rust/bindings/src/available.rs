@@ -1,13 +1,14 @@
 //! The `available` argument: a mask, or a list of rows.
 
-use eluder_core::error::Error;
+use eluder_core::Error;
 use eluder_core::policy::Availability;
 use eluder_core::search::Available;
 use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
-use crate::arrays::{as_tuple, contents, inputs, integers, row_labels};
+use crate::arrays::{contents, integers};
+use crate::convert::{as_tuple, inputs, row_labels};
 use crate::errors::{OrRaise, raise};
 use crate::scalars::Any;
 

@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use eluder_core::error::Error;
+use eluder_core::Error;
 use eluder_core::kernel::Rows;
 use pyo3::prelude::*;
 use pyo3::types::{PyString, PyTuple};
 
+use crate::convert::items;
 use crate::errors::{OrRaise, bad_type, bad_value, raise};
-use crate::labels::items;
+
 use crate::scalars::{self, Any};
 
 /// The names of the features, in the order in which a model holds them, if any has one.
@@ -42,7 +43,7 @@ pub fn conflict(known: &Columns, given: &Columns) -> bool {
 }
 
 /// The names of a policy that takes in the data of another, which errors call `name`.
-pub fn merged(known: &Columns, (name, given): (&str, &Columns)) -> PyResult<Columns> {
+pub fn merged(known: &Columns, name: &str, given: &Columns) -> PyResult<Columns> {
     let Some((own, theirs)) = known.as_ref().zip(given.as_ref()) else {
         return Ok(known.clone().or(given.clone()));
     };
@@ -93,7 +94,8 @@ impl Growth {
     /// Runs `grow`, if the names are new, and then adds them to those of a policy with `dim` features.
     pub fn apply(
         self,
-        (known, dim): (&mut Columns, usize),
+        known: &mut Columns,
+        dim: usize,
         grow: impl FnOnce(usize) -> PyResult<()>,
     ) -> PyResult<()> {
         let mut all = known.as_deref().map_or_else(|| vec![None; dim], <[_]>::to_vec);
@@ -113,7 +115,8 @@ impl Growth {
 /// The columns that `known` does not name take its unnamed places, in order.
 pub fn reordered(
     name: &str,
-    (rows, given): (&Rows, &Columns),
+    rows: &Rows,
+    given: &Columns,
     known: &Columns,
 ) -> PyResult<Option<(Vec<f64>, Columns)>> {
     let (Some(own), Some(wanted), true) = (given, known, conflict(known, given)) else {

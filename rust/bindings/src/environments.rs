@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use eluder_core::kernel::Rows;
-use eluder_core::policy::index::is_bernoulli;
+use eluder_core::policy::is_bernoulli;
 use eluder_core::random;
 use eluder_core::simulation::{
-    Classification, Environment, Episode, Menu, Menus, Payoff, RandomLinear,
+    ActionMeans, Classification, Environment, Episode, FixedSets, RandomLinear, RewardNoise,
 };
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
-use crate::action_set::Offer;
+use crate::action_set::prepare;
 use crate::arrays::{Array, COLUMN, FEATURES, MATRIX, TABLE, chances, output};
 use crate::columns::{Columns, Names, names};
 use crate::errors::{OrRaise, bad_value};
@@ -35,7 +35,7 @@ impl EnvironmentBase {
     fn install(
         &self,
         py: Python,
-        built: eluder_core::error::Result<impl Environment + 'static>,
+        built: eluder_core::Result<impl Environment + 'static>,
     ) -> PyResult<()> {
         self.state.install(py, Arc::new(built.or_raise()?))
     }
@@ -56,11 +56,9 @@ impl EnvironmentBase {
     }
 
     fn _start(&self, seed: Any) -> PyResult<EpisodeBase> {
-        let (py, seed, started) = (
-            seed.py(),
-            scalars::seed(seed)?.unwrap_or_else(random::fresh_seed),
-            EpisodeBase::default(),
-        );
+        let py = seed.py();
+        let seed = scalars::seed(seed)?.unwrap_or_else(random::fresh_seed);
+        let started = EpisodeBase::default();
         let environment = self.state.lock(py)?.clone();
         let (rows, dim) = environment.shape();
         let episode =
@@ -85,7 +83,7 @@ impl EpisodeBase {
         let (episode, begun) = &mut *self.state.lock(py)?;
         episode.advance().or_raise()?;
         *begun = true;
-        to_python(py, &episode.observation())
+        to_python(py, &episode.offer())
     }
 
     /// Return the reward and the regret of a choice in this round.
@@ -105,19 +103,21 @@ pub fn init_linear(
     theta: Any,
     noise_sd: Any,
 ) -> PyResult<()> {
-    let (py, payoff) = (actions.py(), Payoff::gaussian(number("noise_sd", noise_sd)?).or_raise()?);
-    environment.install(py, Ok(Menus::single(linear_menu(("actions", actions), theta)?.0, payoff)))
+    let py = actions.py();
+    let noise = RewardNoise::gaussian(number("noise_sd", noise_sd)?).or_raise()?;
+    environment.install(py, Ok(FixedSets::single(linear_set("actions", actions, theta)?.0, noise)))
 }
 
-fn linear_menu(
-    (name, actions): (&'static str, Any),
+fn linear_set(
+    name: &'static str,
+    actions: Any,
     theta: Any,
-) -> PyResult<(Menu, usize, Columns)> {
+) -> PyResult<(ActionMeans, usize, Columns)> {
     let mut theta = Array::read("theta", theta, &[FEATURES])?;
-    let (actions, columns) = Offer::read(name, actions)?.prepared(actions.py())?;
+    let (actions, columns) = prepare(name, actions)?;
     theta.rows_like(&columns)?;
     let dim = actions.rows().dim();
-    Ok((Menu::linear(actions, &theta.doubles()?).or_raise()?, dim, columns))
+    Ok((ActionMeans::linear(actions, &theta.doubles()?).or_raise()?, dim, columns))
 }
 
 /// Returns the number of features and their names.
@@ -129,11 +129,12 @@ pub fn init_contextual<'py>(
     noise_sd: Any,
     probabilities: Option<Any>,
 ) -> PyResult<(usize, Names<'py>)> {
-    let (py, payoff) = (theta.py(), Payoff::gaussian(number("noise_sd", noise_sd)?).or_raise()?);
-    let (mut menus, mut dim, mut known) = (Vec::new(), 0, None);
+    let py = theta.py();
+    let noise = RewardNoise::gaussian(number("noise_sd", noise_sd)?).or_raise()?;
+    let (mut sets, mut dim, mut known) = (Vec::new(), 0, None);
     for actions in &action_sets {
-        let (menu, width, columns) = linear_menu(("one of action_sets", actions), theta)?;
-        if !menus.is_empty() && columns != known {
+        let (set, width, columns) = linear_set("one of action_sets", actions, theta)?;
+        if !sets.is_empty() && columns != known {
             return Err(bad_value(
                 "each of action_sets",
                 "a frame with the first one's columns, in order",
@@ -141,10 +142,10 @@ pub fn init_contextual<'py>(
             ));
         }
         (dim, known) = (width, columns);
-        menus.push(menu);
+        sets.push(set);
     }
     let probabilities = chances("probabilities", probabilities)?;
-    environment.install(py, Menus::each_round(menus, probabilities.as_deref(), payoff))?;
+    environment.install(py, FixedSets::each_round(sets, probabilities.as_deref(), noise))?;
     Ok((dim, names(py, &known)?))
 }
 
@@ -156,10 +157,9 @@ pub fn init_bernoulli(
     actions: Option<Any>,
 ) -> PyResult<usize> {
     let (py, means) = (means.py(), Array::read("means", means, &[COLUMN])?);
-    let actions =
-        actions.map(|actions| Offer::read("actions", actions)?.prepared(py)).transpose()?;
-    let menu = Menu::chances(&means.doubles()?, actions.map(|(catalogue, _)| catalogue));
-    environment.install(py, menu.map(|menu| Menus::single(menu, Payoff::Bernoulli)))?;
+    let actions = actions.map(|actions| prepare("actions", actions)).transpose()?;
+    let set = ActionMeans::chances(&means.doubles()?, actions.map(|(catalogue, _)| catalogue));
+    environment.install(py, set.map(|set| FixedSets::single(set, RewardNoise::Bernoulli)))?;
     Ok(means.rows().dim())
 }
 
@@ -172,9 +172,11 @@ pub fn init_random_linear(
     noise_sd: Any,
     fresh: bool,
 ) -> PyResult<()> {
-    let shape = (size("n_actions", n_actions)?, size("dim", dim)?);
+    let py = dim.py();
+    let n_actions = size("n_actions", n_actions)?;
+    let dim = size("dim", dim)?;
     let (theta_norm, noise_sd) = (number("theta_norm", theta_norm)?, number("noise_sd", noise_sd)?);
-    environment.install(dim.py(), RandomLinear::new(shape, theta_norm, noise_sd, fresh))
+    environment.install(py, RandomLinear::new(n_actions, dim, theta_norm, noise_sd, fresh))
 }
 
 /// Returns the number of features and their names.
@@ -196,8 +198,8 @@ pub fn init_generalized_linear(
     theta: Any,
     family: Any,
 ) -> PyResult<()> {
-    let linked = linear_menu(("actions", actions), theta)?.0.linked(scalars::family(family)?);
-    environment.install(actions.py(), linked.map(|(menu, payoff)| Menus::single(menu, payoff)))
+    let linked = linear_set("actions", actions, theta)?.0.linked(scalars::family(family)?);
+    environment.install(actions.py(), linked.map(|(set, noise)| FixedSets::single(set, noise)))
 }
 
 /// Returns the number of functions and of actions.
@@ -209,13 +211,14 @@ pub fn init_finite(
     prior: Option<Any>,
     family: Any,
 ) -> PyResult<(usize, usize)> {
-    let (py, table, prior) =
-        (table.py(), Array::read("table", table, &[TABLE])?, chances("prior", prior)?);
-    let (rows, mut payoff) =
-        (table.rows(), Payoff::gaussian(number("noise_sd", noise_sd)?).or_raise()?);
+    let py = table.py();
+    let table = Array::read("table", table, &[TABLE])?;
+    let prior = chances("prior", prior)?;
+    let rows = table.rows();
+    let mut noise = RewardNoise::gaussian(number("noise_sd", noise_sd)?).or_raise()?;
     if is_bernoulli(&rows, &scalars::text("family", family)?).or_raise()? {
-        payoff = Payoff::Bernoulli;
+        noise = RewardNoise::Bernoulli;
     }
-    environment.install(py, Menus::each_run(&rows, prior.as_deref(), payoff))?;
+    environment.install(py, FixedSets::each_run(&rows, prior.as_deref(), noise))?;
     Ok((rows.len(), rows.dim()))
 }

@@ -1,6 +1,6 @@
 //! The one place where the core's errors become Python's, and back.
 
-use eluder_core::error::Error;
+use eluder_core::Error;
 use pyo3::exceptions::{
     PyKeyboardInterrupt, PyMemoryError, PyRuntimeError, PyTypeError, PyValueError,
 };

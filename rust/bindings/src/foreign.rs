@@ -1,15 +1,12 @@
 //! Policies and environments written in Python, as the run loop sees them.
 //!
-//! `eluder._foreign` first wraps them, so that every kind has the same few methods here.
+//! `eluder._simulate` first wraps them, so that every kind has the same few methods here.
 
-use eluder_core::cancel::Cancel;
-use eluder_core::error::Result;
 use eluder_core::kernel::{Rows, Values};
-use eluder_core::limits;
-use eluder_core::search::Actions;
-use eluder_core::simulation::{
-    Environment, Episode, Observation, Outcome, Player, Template, check_choice,
-};
+use eluder_core::policy::Player;
+use eluder_core::search::Offer;
+use eluder_core::simulation::{Environment, Episode, Outcome, Template, check_choice};
+use eluder_core::{Cancel, Result, limits};
 use pyo3::intern;
 use pyo3::prelude::*;
 
@@ -22,14 +19,14 @@ fn in_python<T>(job: impl FnOnce(Python) -> PyResult<T>) -> Result<T> {
 }
 
 /// A copy of what a round shows.
-pub fn to_python<'py>(py: Python<'py>, seen: &Observation) -> PyResult<Bound<'py, PyAny>> {
+pub fn to_python<'py>(py: Python<'py>, seen: &Offer) -> PyResult<Bound<'py, PyAny>> {
     match seen {
-        Observation::Actions(actions) => {
-            let rows = actions.rows();
+        Offer::Rows(_) | Offer::Catalogue(_) => {
+            let rows = seen.rows();
             output(py, rows.to_vec().or_raise()?, &[rows.len(), rows.dim()])
         }
-        Observation::Context(context) => output(py, context.to_vec().or_raise()?, &[context.dim()]),
-        Observation::Nothing => Ok(py.None().into_bound(py)),
+        Offer::Context(context) => output(py, context.to_vec().or_raise()?, &[context.dim()]),
+        Offer::Indices => Ok(py.None().into_bound(py)),
     }
 }
 
@@ -53,7 +50,7 @@ impl Template for ForeignTemplate {
 }
 
 impl Player for ForeignPlayer {
-    fn choose(&mut self, seen: &Observation, _: &Cancel) -> Result<usize> {
+    fn choose(&mut self, seen: &Offer, _: &Cancel) -> Result<usize> {
         in_python(|py| {
             if self.seen.is_none() || !self.fixed {
                 self.seen = Some(to_python(py, seen)?.unbind());
@@ -63,7 +60,7 @@ impl Player for ForeignPlayer {
         })
     }
 
-    fn learn(&mut self, _: &Observation, choice: usize, reward: f64) -> Result<()> {
+    fn observe(&mut self, _: &Offer, choice: usize, reward: f64) -> Result<()> {
         let arguments = (&self.seen, choice, reward);
         in_python(|py| self.player.call_method1(py, intern!(py, "learn"), arguments).map(drop))
     }
@@ -119,12 +116,12 @@ impl Episode for ForeignEpisode {
         })
     }
 
-    fn observation(&self) -> Observation<'_> {
+    fn offer(&self) -> Offer<'_> {
         let (values, (len, dim)) = (Values::Double(&self.values), self.shape);
         match self.ndim {
-            0 => Observation::Nothing,
-            1 => Observation::Context(Rows::vector(OBSERVATION, values)),
-            _ => Observation::Actions(Actions::Fresh(Rows::new(OBSERVATION, values, len, dim))),
+            0 => Offer::Indices,
+            1 => Offer::Context(Rows::vector(OBSERVATION, values)),
+            _ => Offer::Rows(Rows::new(OBSERVATION, values, len, dim)),
         }
     }
 

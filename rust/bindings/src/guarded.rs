@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, OnceLock, TryLockError};
 use std::time::Duration;
 
-use eluder_core::cancel::Cancel;
+use eluder_core::Cancel;
 use pyo3::exceptions::{PyRuntimeError, PyTypeError};
 use pyo3::prelude::*;
 
@@ -20,7 +20,7 @@ const LONG_NS: f64 = 1e6;
 pub fn run<T: Send>(
     py: Python,
     nanoseconds: f64,
-    job: impl FnOnce(&Cancel) -> eluder_core::error::Result<T> + Send,
+    job: impl FnOnce(&Cancel) -> eluder_core::Result<T> + Send,
 ) -> PyResult<T> {
     if nanoseconds < LONG_NS {
         return job(&Cancel::never()).or_raise();
@@ -33,7 +33,7 @@ pub fn run<T: Send>(
 pub fn run_watched<T: Send>(
     py: Python,
     tick: &(dyn Fn(Python) -> PyResult<()> + Sync),
-    job: impl FnOnce(&Cancel) -> eluder_core::error::Result<T> + Send,
+    job: impl FnOnce(&Cancel) -> eluder_core::Result<T> + Send,
 ) -> PyResult<T> {
     let interruption = OnceLock::new();
     let should_stop = || {

@@ -1,15 +1,14 @@
 //! The names of arms, which the core knows only by number.
 
-use eluder_core::error::Error;
-use eluder_core::limits::{MAX_ROWS, length};
+use eluder_core::Error;
+use eluder_core::limits::length;
 use eluder_core::model::ArmMatch;
-use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
-use pyo3::intern;
+use numpy::PyArrayDescrMethods;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyList, PyString};
 
-use crate::arrays::inputs;
 use crate::available::Allowed;
+use crate::convert::inputs;
 use crate::errors::{OrRaise, bad_type, bad_value, brief, raise};
 use crate::scalars::Any;
 
@@ -19,24 +18,6 @@ pub struct Labels {
     numbers: Py<PyDict>,
     /// Whether a list of bools could mean arms, and so cannot be taken as a mask.
     has_bool: bool,
-}
-
-/// The items of a sequence of labels.
-pub fn items<'py>(name: &str, value: Any<'_, 'py>) -> PyResult<Bound<'py, PyList>> {
-    match value.cast_exact::<PyList>() {
-        Ok(list) => Ok(list.clone()),
-        Err(_) if is_plain_vector(value) => {
-            Ok(value.call_method0(intern!(value.py(), "tolist"))?.cast_into()?)
-        }
-        Err(_) => Ok(inputs(value.py())?.call_method1("as_labels", (value, name))?.cast_into()?),
-    }
-}
-
-/// Whether this is a NumPy vector whose items stay equal to themselves in a list.
-fn is_plain_vector(value: Any) -> bool {
-    value.cast_exact::<PyUntypedArray>().is_ok_and(|array| {
-        array.ndim() == 1 && array.len() <= MAX_ROWS && b"iuUO".contains(&array.dtype().kind())
-    })
 }
 
 impl Labels {
@@ -125,15 +106,11 @@ impl Labels {
         self.labels[number].bind(py).clone()
     }
 
-    pub fn list<'py>(&self, py: Python<'py>, numbers: &[i64]) -> PyResult<Bound<'py, PyList>> {
-        PyList::new(py, numbers.iter().map(|&number| &self.labels[number as usize]))
-    }
-
     /// The number of the arm that `place` names.
     #[inline]
-    pub fn number(&self, label: Any, place: impl Fn() -> String) -> PyResult<u32> {
+    pub fn number(&self, label: Any, place: impl Fn() -> String) -> PyResult<usize> {
         match self.find(label) {
-            Ok(Some(number)) => Ok(number as u32),
+            Ok(Some(number)) => Ok(number),
             Ok(None) => {
                 let arms = brief(PyList::new(label.py(), self.labels.iter().take(7))?.as_any());
                 Err(bad_value(&place(), &format!("one of the arms {arms}"), label))
@@ -143,9 +120,13 @@ impl Labels {
     }
 
     /// The number of each arm that the argument `name` lists.
-    pub fn numbers(&self, name: &str, labels: &Bound<PyList>) -> PyResult<Vec<u32>> {
+    pub fn numbers(&self, name: &str, labels: &Bound<PyList>) -> PyResult<Vec<i64>> {
         let numbers = labels.iter().enumerate();
-        numbers.map(|(at, label)| self.number(&label, || format!("{name}[{at}]"))).collect()
+        numbers
+            .map(|(at, label)| {
+                self.number(&label, || format!("{name}[{at}]")).map(|arm| arm as i64)
+            })
+            .collect()
     }
 
     /// Reads `available`: some of the arms, or a mask over them. A batch may have one for each decision.
@@ -202,7 +183,7 @@ impl Labels {
             let twice = brief(&self.label(labels.py(), pair[0] as usize)) + " twice";
             return Err(raise(Error::must_be(name, "distinct", twice)));
         }
-        Ok(numbers.into_iter().map(i64::from).collect())
+        Ok(numbers)
     }
 }
 

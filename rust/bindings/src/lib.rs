@@ -4,6 +4,7 @@ mod action_set;
 mod arrays;
 mod available;
 mod columns;
+mod convert;
 mod environments;
 mod errors;
 mod feature;
@@ -12,12 +13,15 @@ mod fork;
 mod guarded;
 mod index;
 mod labels;
-mod logging;
+
 mod per_arm;
+mod policy;
 mod recipe;
 mod saving;
 mod scalars;
+mod shown;
 mod simulation;
+mod state;
 mod theory;
 
 use pyo3::prelude::*;
@@ -31,6 +35,8 @@ mod _native {
 
     #[pymodule_export]
     use crate::action_set::{ActionSet, prepare_actions};
+    #[pymodule_export]
+    use crate::convert::set_helpers;
     #[pymodule_export]
     use crate::environments::{
         EnvironmentBase, EpisodeBase, init_bernoulli, init_classification, init_contextual,
@@ -46,6 +52,8 @@ mod _native {
     #[pymodule_export]
     use crate::per_arm::ArmBase;
     #[pymodule_export]
+    use crate::policy::{ModelBase, PolicyBase};
+    #[pymodule_export]
     use crate::recipe::{init_policy, policy_recipe};
     #[pymodule_export]
     use crate::saving::{check_header, decode_policy, encode_policy};
@@ -53,13 +61,12 @@ mod _native {
     use crate::simulation::{replay, simulate};
     #[pymodule_export]
     use crate::theory::{
-        barycentric_spanner, dimension_bounds, eluder_dimension, filippi_radius, is_independent,
-        linear_eluder_dimension, linear_width, log_covering_number, lower_bound, squared_radius,
-        total_width, vc_dimension,
+        barycentric_spanner, dimension_bounds, eluder_dimension, is_independent,
+        linear_eluder_dimension, linear_width, lower_bound, vc_dimension,
     };
 
     #[pymodule_export]
-    const HEADER: usize = eluder_core::storage::HEADER;
+    const HEADER: usize = eluder_core::format::HEADER;
     #[pymodule_export]
     const MAX_ARMS: usize = limits::MAX_ARMS;
     #[pymodule_export]

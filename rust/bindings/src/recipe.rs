@@ -2,22 +2,23 @@
 
 use std::sync::Arc;
 
-use eluder_core::error::Result;
-use eluder_core::policy::recipe::{self, Kind, Recipe, Source, Value};
-use eluder_core::policy::{self, Built};
+use eluder_core::Result;
+use eluder_core::policy::{ArgumentSource, ArrayArgument, CLASSES, Kind, Recipe, Value};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyEllipsis};
 
 use crate::arrays::{Array, COLUMN, FEATURES, MATRIX, TABLE, copy_of, output};
 use crate::errors::{OrRaise, foreign};
-use crate::feature;
+
 use crate::guarded::run;
-use crate::saving::AnyPolicy;
+use crate::policy::PolicyBase;
+use crate::saving::install;
 use crate::scalars::{self, Any};
+use crate::state::State;
 
 struct Keywords<'a>(&'a Py<PyDict>);
 
-impl Source for Keywords<'_> {
+impl ArgumentSource for Keywords<'_> {
     fn get(&self, name: &'static str, kind: Kind, is_optional: bool) -> Result<Value> {
         Python::attach(|py| match self.0.bind(py).as_any().get_item(name)? {
             value if is_optional && value.is_none() => Ok(Value::None),
@@ -39,7 +40,7 @@ fn read(name: &'static str, kind: Kind, value: Any) -> PyResult<Value> {
     };
     let array = Array::read(name, value, &[shape])?;
     let copy =
-        recipe::Array::new(name, &array.shape()[3 - array.ndim()..], || array.rows().to_vec());
+        ArrayArgument::new(name, &array.shape()[3 - array.ndim()..], || array.rows().to_vec());
     Ok(Value::Array(Arc::new(copy.or_raise()?)))
 }
 
@@ -47,7 +48,7 @@ fn read(name: &'static str, kind: Kind, value: Any) -> PyResult<Value> {
 #[pyfunction]
 #[pyo3(signature = (policy, name, seed, /, **arguments))]
 pub fn init_policy(
-    policy: AnyPolicy,
+    policy: &Bound<PolicyBase>,
     name: &str,
     seed: Any,
     arguments: Option<Bound<PyDict>>,
@@ -60,31 +61,20 @@ pub fn init_policy(
     });
     let source = &Keywords(arguments.as_unbound());
     let built = run(py, if is_slow { f64::INFINITY } else { 0.0 }, |cancel| {
-        policy::build(name, source, seed, cancel)
+        CLASSES.build(name, source, seed, cancel)
     })?;
-    match (policy, built) {
-        (AnyPolicy::Feature(base), Built::Feature(policy)) => {
-            base.get().state.install(py, feature::State { policy: *policy, columns: None })
-        }
-        (AnyPolicy::Index(base), Built::Index(policy)) => base.get().state.install(py, policy),
-        _ => Err(AnyPolicy::wrong_kind()),
-    }
+    install(policy, State { policy: built, columns: None, labels: None })
 }
 
 /// The class and the arguments that made a policy, or its template. Of the arrays, only the one
 /// that is `wanted` is copied out, and `...` stands for the others.
 #[pyfunction]
 pub fn policy_recipe<'py>(
-    policy: AnyPolicy<'py>,
+    policy: &Bound<'py, PolicyBase>,
     wanted: Any<'_, 'py>,
 ) -> PyResult<(&'static str, Bound<'py, PyDict>)> {
     let (py, wanted) = (wanted.py(), wanted.extract::<Option<String>>()?);
-    let copy = |recipe: &Recipe| (recipe.class, recipe.arguments.clone());
-    let (class, arguments) = match policy {
-        AnyPolicy::Feature(base) => copy(base.get().state.lock(py)?.policy.recipe()),
-        AnyPolicy::PerArm(base) => copy(base.get().state.lock(py)?.policy.recipe()),
-        AnyPolicy::Index(base) => copy(base.get().state.lock(py)?.recipe()),
-    };
+    let Recipe { class, arguments } = PolicyBase::lock(policy)?.policy.recipe().clone();
     let keywords = PyDict::new(py);
     for (name, value) in arguments {
         match value {

@@ -1,32 +1,29 @@
 //! Policies to bytes and back, for files and for pickle.
 
-use eluder_core::model::Footprint;
-use eluder_core::storage::{self, AnyKind, Input, Label, Names};
+use eluder_core::format::{self, Input, Label};
+use eluder_core::limits;
+use eluder_core::policy::{self, CLASSES, Names};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyInt, PyList, PyString};
 
-use crate::columns::Columns;
 use crate::errors::{OrRaise, bad_type, foreign};
-use crate::feature::{self, FeatureBase};
 use crate::guarded::run;
 use crate::index::IndexBase;
 use crate::labels::Labels;
-use crate::per_arm::{self, ArmBase};
+use crate::per_arm::ArmBase;
+use crate::policy::PolicyBase;
 use crate::scalars::Any;
+use crate::state::State;
 
-/// A policy of any kind.
-#[derive(FromPyObject)]
-pub enum AnyPolicy<'py> {
-    Feature(Bound<'py, FeatureBase>),
-    PerArm(Bound<'py, ArmBase>),
-    Index(Bound<'py, IndexBase>),
-}
-
-impl AnyPolicy<'_> {
-    pub fn wrong_kind() -> PyErr {
-        PyTypeError::new_err("this object is another kind of policy")
+/// Makes this the state of a blank object, which must be of its kind.
+pub fn install(blank: &Bound<PolicyBase>, state: State) -> PyResult<()> {
+    if blank.is_instance_of::<ArmBase>() != state.labels.is_some()
+        || blank.is_instance_of::<IndexBase>() != (state.policy.learner().dim() == 0)
+    {
+        return Err(PyTypeError::new_err("this object is another kind of policy"));
     }
+    blank.get().state.install(blank.py(), state)
 }
 
 /// A label as a file holds it. NumPy's integers and strings equal Python's, and become them.
@@ -50,59 +47,40 @@ fn store_label(label: Any) -> PyResult<Label> {
 #[pyfunction]
 #[pyo3(signature = (policy, write, with_labels, inputs=None))]
 pub fn encode_policy<'py>(
-    policy: AnyPolicy,
+    policy: &Bound<PolicyBase>,
     write: Any<'_, 'py>,
     with_labels: bool,
     inputs: Option<Vec<Input>>,
 ) -> PyResult<(Vec<u8>, Option<Bound<'py, PyList>>)> {
     let (py, write) = (write.py(), write.as_unbound());
-    let encode = |policy: storage::Borrowed, names, bytes: usize| {
-        let mut send = |bytes: &[u8]| {
-            let sent = Python::attach(|py| {
-                let piece = PyBytes::new_with(py, bytes.len(), |out| {
-                    out.copy_from_slice(bytes);
-                    Ok(())
-                });
-                write.call1(py, (piece?,))
+    let mut send = |bytes: &[u8]| {
+        let sent = Python::attach(|py| {
+            // Unlike `PyBytes::new`, this raises when memory is short.
+            let piece = PyBytes::new_with(py, bytes.len(), |out| {
+                out.copy_from_slice(bytes);
+                Ok(())
             });
-            sent.map(drop).map_err(foreign)
-        };
-        run(py, bytes as f64, |_| storage::encode(policy, names, &mut send))
+            write.call1(py, (piece?,))
+        });
+        sent.map(drop).map_err(foreign)
     };
-    let listed = |columns: &Columns| columns.as_deref().map(<[_]>::to_vec);
-    match policy {
-        AnyPolicy::Feature(base) => {
-            let feature::State { policy, columns } = &*base.get().state.lock(py)?;
-            let names = Names { columns: listed(columns), ..Names::default() };
-            Ok((encode(AnyKind::Feature(policy), names, policy.bytes())?, None))
-        }
-        AnyPolicy::PerArm(base) => {
-            let per_arm::State { policy, columns, labels } = &*base.get().state.lock(py)?;
-            let store = |(number, label): (usize, &Py<PyAny>)| {
-                if with_labels {
-                    store_label(label.bind(py))
-                } else {
-                    Ok(Label::Natural(number as u64))
-                }
-            };
-            eluder_core::limits::reserve("saving the arms", 128 * labels.all().len()).or_raise()?;
-            let arms = labels.all().iter().enumerate().map(store).collect::<PyResult<_>>()?;
-            let names = Names { columns: listed(columns), arms, inputs };
-            let header = encode(AnyKind::PerArm(policy), names, policy.bytes())?;
-            Ok((header, (!with_labels).then(|| PyList::new(py, labels.all())).transpose()?))
-        }
-        AnyPolicy::Index(base) => {
-            let policy = &*base.get().state.lock(py)?;
-            let bytes = policy.nanoseconds() as usize * policy.actions();
-            Ok((encode(AnyKind::Index(policy), Names::default(), bytes)?, None))
-        }
-    }
+    let State { policy, columns, labels } = &*PolicyBase::lock(policy)?;
+    let arms = labels.as_ref().map_or(&[][..], Labels::all);
+    limits::reserve("saving the arms", 128 * arms.len()).or_raise()?;
+    let store = |(number, label): (u64, &Py<PyAny>)| {
+        if with_labels { store_label(label.bind(py)) } else { Ok(Label::Natural(number)) }
+    };
+    let stored = (0..).zip(arms).map(store).collect::<PyResult<_>>()?;
+    let names = Names { columns: columns.as_deref().map(<[_]>::to_vec), arms: stored, inputs };
+    let cost = (policy.learner().bytes() + policy.recipe().bytes()) as f64;
+    let header = run(py, cost, |_| policy.save(names, &mut send))?;
+    Ok((header, (labels.is_some() && !with_labels).then(|| PyList::new(py, arms)).transpose()?))
 }
 
 /// Checks the first bytes of a file of this size.
 #[pyfunction]
 pub fn check_header(start: &[u8], size: u64) -> PyResult<()> {
-    storage::check_header(start, size).map(drop).or_raise()
+    format::check_header(start, size).map(drop).or_raise()
 }
 
 /// The policy in these bytes, in the blank object that `make` returns for the name of its class
@@ -114,32 +92,19 @@ pub fn decode_policy<'py>(
     labels: Option<Bound<'py, PyList>>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let py = make.py();
-    let (policy, names) =
-        run(py, 50.0 * bytes.len() as f64, |cancel| storage::decode(bytes, cancel))?;
-    let blank = make.call1((
-        match &policy {
-            AnyKind::Feature(policy) => policy.recipe().class,
-            AnyKind::PerArm(_) => "PerArm",
-            AnyKind::Index(policy) => policy.recipe().class,
-        },
-        names.inputs,
-    ))?;
-    let columns = names.columns.map(Into::into);
-    match (blank.extract()?, policy) {
-        (AnyPolicy::Feature(base), AnyKind::Feature(policy)) => {
-            base.get().state.install(py, feature::State { policy: *policy, columns })
-        }
-        (AnyPolicy::PerArm(base), AnyKind::PerArm(policy)) => {
-            let labels = labels.map_or_else(|| restore_labels(py, names.arms), Ok)?;
-            eluder_core::limits::length("arms", labels.len(), policy.model().arms()).or_raise()?;
-            base.get().state.install(
-                py,
-                per_arm::State { policy: *policy, columns, labels: Labels::new(&labels)? },
-            )
-        }
-        (AnyPolicy::Index(base), AnyKind::Index(policy)) => base.get().state.install(py, policy),
-        _ => Err(AnyPolicy::wrong_kind()),
-    }?;
+    let (policy, Names { columns, arms, inputs }) =
+        run(py, 50.0 * bytes.len() as f64, |cancel| policy::load(bytes, CLASSES, cancel))?;
+    let blank =
+        make.call1((if arms.is_empty() { policy.recipe().class } else { "PerArm" }, inputs))?;
+    let count = arms.len();
+    let labels = if count == 0 {
+        None
+    } else {
+        let labels = labels.map_or_else(|| restore_labels(py, arms), Ok)?;
+        limits::length("arms", labels.len(), count).or_raise()?;
+        Some(Labels::new(&labels)?)
+    };
+    install(blank.cast()?, State { policy, columns: columns.map(Into::into), labels })?;
     Ok(blank)
 }
 

@@ -1,6 +1,7 @@
 //! Numbers from Python, with errors that name the argument.
 
 use eluder_core::model::Family;
+use eluder_core::policy::PropensityOptions;
 use pyo3::exceptions::{PyOverflowError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyComplex, PyFloat};
@@ -22,9 +23,12 @@ pub fn number(name: &str, value: Any) -> PyResult<f64> {
     value.extract().map_err(|error| explain(error, name, ["a real number", "finite"], value))
 }
 
-/// A real number, or `None`.
-pub fn optional(name: &str, value: Option<Any>) -> PyResult<Option<f64>> {
-    value.map(|value| number(name, value)).transpose()
+/// The arguments `explore` and `samples`, with their defaults.
+#[inline]
+pub fn options(explore: Option<Any>, samples: Option<Any>) -> PyResult<PropensityOptions> {
+    let samples = samples.map_or(Ok(1000), |samples| size("samples", samples))?;
+    let explore = explore.map_or(Ok(0.0), |explore| number("explore", explore))?;
+    PropensityOptions::new(explore, samples).or_raise()
 }
 
 /// A weight that defaults to 1.

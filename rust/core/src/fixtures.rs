@@ -1,6 +1,6 @@
 //! Plain implementations and seeded inputs for the unit tests.
 
-use crate::kernel::{Factor, Isa, Padded, Picks, Rows, Values};
+use crate::kernel::{Isa, Padded, RowSelection, Rows, UdFactor, Values, WeightedRow};
 use crate::random;
 
 /// Sizes on both sides of every block boundary.
@@ -43,13 +43,19 @@ impl PlainRidge {
 }
 
 /// The same random observations in factored and in explicit form.
-pub fn trained(dim: usize, rounds: u64) -> (Factor, Padded, PlainRidge) {
-    let (mut factor, mut plain) = (Factor::scaled_identity(dim, 1.0), PlainRidge::new(dim, 1.0));
+pub fn trained(dim: usize, rounds: u64) -> (UdFactor, Padded, PlainRidge) {
+    let (mut factor, mut plain) = (UdFactor::scaled_identity(dim, 1.0), PlainRidge::new(dim, 1.0));
     let (mut theta, mut gain) = ([Padded::zeros(dim)], Padded::zeros(dim));
     for round in 0..rounds {
         let row = normals(1000 + round, dim + 1);
         let x = Padded::from_slice(&row[..dim]);
-        factor.observe(Isa::Portable, (&x, 1.0), (&mut theta, [row[dim]]), &mut gain);
+        factor.observe(
+            Isa::Portable,
+            WeightedRow { x: &x, weight: 1.0 },
+            &mut theta,
+            [row[dim]],
+            &mut gain,
+        );
         plain.update(&x, row[dim], 1.0);
     }
     let [theta] = theta;
@@ -57,7 +63,7 @@ pub fn trained(dim: usize, rounds: u64) -> (Factor, Padded, PlainRidge) {
 }
 
 /// Calls `check` for every instruction set, precision, awkward shape and kind of picks.
-pub fn each_matrix(check: impl Fn(Isa, &Rows, &[Vec<f64>], Picks)) {
+pub fn each_matrix(check: impl Fn(Isa, &Rows, &[Vec<f64>], RowSelection)) {
     for dim in DIMS {
         let singles: Vec<_> = normals(dim as u64, 70 * dim).iter().map(|&x| x as f32).collect();
         let doubles: Vec<_> = singles.iter().map(|&x| f64::from(x)).collect();
@@ -67,8 +73,8 @@ pub fn each_matrix(check: impl Fn(Isa, &Rows, &[Vec<f64>], Picks)) {
                 for len in [1, 7, 8, 9, 17, 25, 33, 49, 64] {
                     let rows = Rows::new("actions", values, 70, dim);
                     let list: Vec<_> = (0..len as u32).map(|i| i * 33 % 70).collect();
-                    check(isa, &rows, &plain, Picks::range(70 - len..70));
-                    check(isa, &rows, &plain, Picks::List(&list));
+                    check(isa, &rows, &plain, RowSelection::range(70 - len..70));
+                    check(isa, &rows, &plain, RowSelection::List(&list));
                 }
             }
         }

@@ -5,15 +5,17 @@
 //! Each module imports only from those declared before it.
 #![deny(unsafe_code)]
 
-pub mod error;
+mod error;
 
-pub mod cancel;
+mod cancel;
 pub mod limits;
 pub mod random;
 
 // Counted loops over register arrays unroll reliably, where iterator chains may not.
 #[allow(unsafe_code, clippy::needless_range_loop)]
 pub mod kernel;
+
+pub mod format;
 
 pub mod model;
 
@@ -25,7 +27,9 @@ pub mod policy;
 
 pub mod simulation;
 
-pub mod storage;
-
 #[cfg(test)]
 mod fixtures;
+
+pub use cancel::Cancel;
+pub use error::{Error, Result};
+pub use random::Generator;

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use crate::error::{Error, Result};
+use crate::{Error, Result};
 
 /// Features of one model.
 pub const MAX_DIM: usize = 4096;

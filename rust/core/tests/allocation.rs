@@ -3,12 +3,10 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use eluder_core::cancel::Cancel;
 use eluder_core::kernel::{Rows, Values};
-use eluder_core::policy::recipe::Value;
-use eluder_core::policy::{self, Built, FeaturePolicy};
-use eluder_core::random;
-use eluder_core::search::{Actions, Available, Catalogue};
+use eluder_core::policy::{AnyPolicy, CLASSES, Value, per_arm};
+use eluder_core::search::{Catalogue, Offer};
+use eluder_core::{Cancel, random};
 
 thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
 
@@ -33,7 +31,7 @@ static ALLOCATOR: Counting = Counting;
 
 const DIM: usize = 13;
 
-fn policies() -> [FeaturePolicy; 5] {
+fn policies() -> [Box<dyn AnyPolicy>; 5] {
     let classes =
         [("LinUCB", 1.0), ("OFUL", 1.0), ("LinTS", 1.0), ("LinGreedy", 1.0), ("LinTS", 0.9999)];
     classes.map(|(class, discount)| {
@@ -44,10 +42,7 @@ fn policies() -> [FeaturePolicy; 5] {
             numbers.map(|(name, value)| (name, Value::Number(value))).collect();
         arguments.push(("dim", Value::Count(DIM as u64)));
         arguments.extend((class == "OFUL").then_some(("noise_sd", Value::Number(1.0))));
-        match policy::build(class, &arguments, Some(0), &Cancel::never()).unwrap() {
-            Built::Feature(policy) => *policy,
-            Built::Index(_) => unreachable!(),
-        }
+        CLASSES.build(class, &arguments, Some(0), &Cancel::never()).unwrap()
     })
 }
 
@@ -66,15 +61,15 @@ fn a_round_allocates_nothing() {
     for len in [10, 200, 3000] {
         let rows = Rows::doubles("actions", &values[..len * DIM], DIM);
         let catalogue = Catalogue::new(&rows, cancel).unwrap();
-        for actions in [Actions::Fresh(rows), Actions::Prepared(&catalogue)] {
+        for actions in [Offer::Rows(rows), Offer::Catalogue(&catalogue)] {
             for mut policy in policies() {
                 let round = |round: usize| {
-                    let row = policy.select(&actions, &Available::All, cancel).unwrap();
-                    policy.update((&rows, row), values[row * DIM] + values[round], 1.0).unwrap();
+                    let row = policy.choose(&actions, cancel).unwrap();
+                    policy.observe(&actions, row, values[row * DIM] + values[round]).unwrap();
                 };
                 // A pruned search may measure all widths anew, with two buffers, each time the data grow by a
                 // sixteenth. That is at most 12 times in a doubling.
-                let is_pruned = len == 3000 && matches!(actions, Actions::Prepared(_));
+                let is_pruned = len == 3000 && matches!(actions, Offer::Catalogue(_));
                 assert!(steady(round) <= if is_pruned { 24 } else { 0 }, "{len} rows");
             }
         }
@@ -82,11 +77,12 @@ fn a_round_allocates_nothing() {
     for (arms, template) in
         [3, 20].into_iter().flat_map(|arms| policies().map(|policy| (arms, policy)))
     {
-        let mut policy = template.per_arm(arms, true).unwrap();
+        let mut policy = per_arm(&*template, arms, true).unwrap();
         let round = |round: usize| {
-            let context = Rows::vector("context", Values::Double(&values[round..][..DIM]));
-            policy.select(context, &Available::All, cancel).unwrap();
-            policy.update(round % arms, context, values[round], 1.0).unwrap();
+            let context =
+                &Offer::Context(Rows::vector("context", Values::Double(&values[round..][..DIM])));
+            policy.choose(context, cancel).unwrap();
+            policy.observe(context, round % arms, values[round]).unwrap();
         };
         assert_eq!(steady(round), 0, "{arms} arms");
     }

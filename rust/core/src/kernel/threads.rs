@@ -4,8 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 use std::sync::{Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
-use crate::cancel::Cancel;
-use crate::error::{Error, Result};
+use crate::{Cancel, Error, Result};
 
 /// Waking a thread costs tens of microseconds, so shorter jobs stay on the caller's.
 const WORTH_SPLITTING_NS: f64 = 300_000.0;
@@ -76,14 +75,15 @@ pub fn split_with<P: Send, W: Send>(
     parts: impl ExactSizeIterator<Item = P> + Send,
     nanoseconds: f64,
     cancel: &Cancel,
-    (state, fresh): (&mut W, impl Fn() -> W + Sync),
+    state: &mut W,
+    fresh: impl Fn() -> W + Sync,
     job: impl Fn(&mut W, P) -> Result<()> + Sync,
 ) -> Result<Vec<W>> {
     if nanoseconds >= WORTH_SPLITTING_NS
         && parts.len() > 1
         && let Some(lease) = Pool::current().lease()
     {
-        return share(lease.0, parts, cancel, (state, fresh), job);
+        return share(lease.0, parts, cancel, state, fresh, job);
     }
     for part in parts {
         cancel.check()?;
@@ -99,7 +99,7 @@ pub fn split<P: Send, W: Default + Send>(
     cancel: &Cancel,
     job: impl Fn(&mut W, P) -> Result<()> + Sync,
 ) -> Result<()> {
-    split_with(parts, nanoseconds, cancel, (&mut W::default(), W::default), job).map(drop)
+    split_with(parts, nanoseconds, cancel, &mut W::default(), W::default, job).map(drop)
 }
 
 /// How many items of this cost make a part: about 50 µs of work, in multiples of `unit`.
@@ -112,7 +112,8 @@ fn share<P: Send, W: Send>(
     pool: &rayon::ThreadPool,
     parts: impl ExactSizeIterator<Item = P> + Send,
     cancel: &Cancel,
-    (state, fresh): (&mut W, impl Fn() -> W + Sync),
+    state: &mut W,
+    fresh: impl Fn() -> W + Sync,
     job: impl Fn(&mut W, P) -> Result<()> + Sync,
 ) -> Result<Vec<W>> {
     let helpers = pool.current_num_threads().min(parts.len() - 1);
@@ -174,7 +175,7 @@ mod tests {
             *sum += part;
             Ok(())
         };
-        let others = split_with(0..10_000, 1e9, &Cancel::never(), (&mut own, || 0), add).unwrap();
+        let others = split_with(0..10_000, 1e9, &Cancel::never(), &mut own, || 0, add).unwrap();
         assert_eq!(own + others.iter().sum::<usize>(), 9_999 * 10_000 / 2);
     }
 

@@ -11,11 +11,12 @@ use faer::{Accum, Mat, MatMut, MatRef, Par, Side};
 
 use super::observations::Observations;
 use super::prior::set_root;
+use super::reward_stats::ResidualSums;
 use super::ridge::Ridge;
-use super::tally::Misfit;
-use crate::cancel::Cancel;
-use crate::error::Result;
-use crate::kernel::{self, BATCH, Batch, Gram, Isa, Padded, Picks, Rows, Slab, threads};
+use crate::kernel::{
+    self, BATCH, Batch, Gram, Isa, Padded, RowBlock, RowSelection, Rows, WeightedRow, threads,
+};
+use crate::{Cancel, Result};
 
 /// The largest `trace(G) / d` that a block may have.
 const MOST_TRACE: f64 = 10.0;
@@ -60,24 +61,24 @@ impl<const N: usize> Ridge<N> {
     pub(super) fn fit(
         &mut self,
         design: Design,
-        picks: Picks,
-        misfit: &mut Misfit,
+        picks: RowSelection,
+        residual_sums: &mut ResidualSums,
         cancel: &Cancel,
     ) -> Result<()> {
-        let [least, part, most] = block_sizes(self.dim());
+        let [least, _, most] = block_sizes(self.dim());
         let (mut done, mut size) = (0, (self.count as usize).clamp(least, most));
         let mut whiten = false;
         while done < picks.len() {
             let block = picks.part(done, size);
             if block.len() >= least
-                && self.fit_block(design, (block, part), &mut whiten, misfit, cancel)?
+                && self.fit_block(design, block, &mut whiten, residual_sums, cancel)?
             {
                 size = (2 * size).min(most);
             } else if block.len() > least {
                 size = (block.len() / 4).max(least);
                 continue;
             } else {
-                self.stream(design, block, misfit, cancel)?;
+                self.stream(design, block, residual_sums, cancel)?;
             }
             done += block.len();
         }
@@ -87,8 +88,8 @@ impl<const N: usize> Ridge<N> {
     fn stream(
         &mut self,
         design: Design,
-        picks: Picks,
-        misfit: &mut Misfit,
+        picks: RowSelection,
+        residual_sums: &mut ResidualSums,
         cancel: &Cancel,
     ) -> Result<()> {
         let (mut x, mut gain) = (Padded::zeros(self.dim()), Padded::zeros(self.dim()));
@@ -100,7 +101,12 @@ impl<const N: usize> Ridge<N> {
             design.data.rows.read(row, &mut x)?;
             let weight = design.data.weight(row);
             if weight > 0.0 {
-                self.observe((&x, weight), design.targets(row), &mut gain, misfit);
+                self.observe(
+                    WeightedRow { x: &x, weight },
+                    design.targets(row),
+                    &mut gain,
+                    residual_sums,
+                );
             }
         }
         Ok(())
@@ -110,19 +116,19 @@ impl<const N: usize> Ridge<N> {
     fn fit_block(
         &mut self,
         design: Design,
-        (block, part): (Picks, usize),
+        block: RowSelection,
         whiten: &mut bool,
-        misfit: &mut Misfit,
+        residual_sums: &mut ResidualSums,
         cancel: &Cancel,
     ) -> Result<bool> {
         let (dim, mut root) = (self.dim(), self.root());
-        let mut gram = self.gram(design, (block, part), whiten.then(|| root.as_ref()), cancel)?;
+        let mut gram = self.gram(design, block, whiten.then(|| root.as_ref()), cancel)?;
         if !*whiten {
             let size = (0..dim).map(|i| gram[(i, i)] * root.row(i).squared_norm_l2()).sum::<f64>();
             let trace = whiten_gram(gram.as_mut(), root.as_ref(), cancel)?;
             if size > MOST_MAGNIFICATION * trace.max(dim as f64) {
                 *whiten = true;
-                gram = self.gram(design, (block, part), Some(root.as_ref()), cancel)?;
+                gram = self.gram(design, block, Some(root.as_ref()), cancel)?;
             }
         }
         let (mut information, _, mut solved, residuals) = gram.split_at_mut(dim, dim);
@@ -146,7 +152,7 @@ impl<const N: usize> Ridge<N> {
             estimate.iter_mut().zip(step.iter()).for_each(|(value, step)| *value += step);
         }
         set_root(&mut self.factor, root.as_ref());
-        misfit.add::<N>(|a, b| {
+        residual_sums.add::<N>(|a, b| {
             residuals[(b, a)] - solved.rb().row(a) * solved.rb().row(b).transpose()
         });
         self.log_growth += 2.0 * (0..dim).map(|j| lower[(j, j)].ln()).sum::<f64>();
@@ -158,11 +164,12 @@ impl<const N: usize> Ridge<N> {
     fn gram(
         &self,
         design: Design,
-        (block, part): (Picks, usize),
+        block: RowSelection,
         root: Option<MatRef<f64>>,
         cancel: &Cancel,
     ) -> Result<Mat<f64>> {
         let (dim, width) = (self.dim(), self.dim() + N);
+        let [_, part, _] = block_sizes(dim);
         let mut grams: Vec<_> = block.chunks(part).map(|_| None).collect();
         let nanoseconds = (block.len() * (width * width + 400)) as f64 / 100.0;
         let parts = block.chunks(part).zip(&mut grams);
@@ -170,9 +177,9 @@ impl<const N: usize> Ridge<N> {
             parts,
             nanoseconds,
             cancel,
-            |[raw, white]: &mut [Slab; 2], (picks, gram)| {
-                let (gram, mut batches) =
-                    (gram.insert(Gram::zeros(width)), picks.chunks(BATCH).peekable());
+            |[raw, white]: &mut [RowBlock; 2], (picks, gram)| {
+                let gram = gram.insert(Gram::zeros(width));
+                let mut batches = picks.chunks(BATCH).peekable();
                 while let Some(batch) = batches.next() {
                     if dim >= STRIP {
                         cancel.check()?;
@@ -180,8 +187,8 @@ impl<const N: usize> Ridge<N> {
                     self.gather(design, batch, raw)?;
                     if let Some(root) = root {
                         white.resize(batch.len(), width);
-                        let (mut out, columns) =
-                            (white.columns_mut(), raw.columns_mut().into_const());
+                        let mut out = white.columns_mut();
+                        let columns = raw.columns_mut().into_const();
                         whiten_columns(
                             out.rb_mut().subrows_mut(0, dim),
                             root,
@@ -192,7 +199,7 @@ impl<const N: usize> Ridge<N> {
                     }
                     raw.fetch_later(
                         &design.data.rows,
-                        batches.peek().copied().unwrap_or(Picks::List(&[])),
+                        batches.peek().copied().unwrap_or(RowSelection::List(&[])),
                     );
                     gram.add(Isa::active(), raw);
                 }
@@ -205,7 +212,7 @@ impl<const N: usize> Ridge<N> {
     }
 
     /// Checks 1 to 64 rows and writes `sqrt(w)·[x, residuals]` for each.
-    fn gather(&self, design: Design, picks: Picks, out: &mut Slab) -> Result<()> {
+    fn gather(&self, design: Design, picks: RowSelection, out: &mut RowBlock) -> Result<()> {
         let (rows, dim, isa) = (&design.data.rows, self.dim(), Isa::active());
         let mut fitted: [Batch; N] = std::array::from_fn(|_| Batch::default());
         for (estimate, fitted) in self.estimates.iter().zip(&mut fitted) {
@@ -220,7 +227,7 @@ impl<const N: usize> Ridge<N> {
                 kernel::dots(
                     isa,
                     &copy,
-                    Picks::range(0..picks.len()),
+                    RowSelection::range(0..picks.len()),
                     estimate,
                     f64::INFINITY,
                     fitted,

@@ -2,8 +2,7 @@
 
 use std::fmt::Display;
 
-use crate::error::{Error, Result};
-use crate::limits;
+use crate::{Error, Result, limits};
 
 /// The distribution of a reward, with its canonical link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,9 +47,12 @@ impl Family {
     pub fn mean_and_slope(self, z: f64) -> (f64, f64) {
         match self {
             Self::Logistic => {
-                let odds = (-z.abs()).exp();
-                let likelier = 1.0 / (1.0 + odds);
-                (if z >= 0.0 { likelier } else { odds * likelier }, odds * likelier * likelier)
+                let split_uniform = (-z.abs()).exp();
+                let likelier = 1.0 / (1.0 + split_uniform);
+                (
+                    if z >= 0.0 { likelier } else { split_uniform * likelier },
+                    split_uniform * likelier * likelier,
+                )
             }
             Self::Poisson => {
                 let mean = z.min(MOST_LOG_MEAN).exp();

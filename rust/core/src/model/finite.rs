@@ -1,15 +1,14 @@
 //! A finite class of functions, given as a table, and how badly each one fits.
 
-use crate::error::{Error, Result};
 use crate::kernel::{self, Isa, Padded, Rows};
-use crate::limits;
+use crate::{Error, Result, limits};
 
 /// A row for each function and a column for each action, kept both ways.
 ///
 /// Functions are held in order of their highest value, best first, so that an optimist can stop
 /// at the first plausible one.
 #[derive(Debug)]
-pub struct Table {
+pub struct FunctionTable {
     rows: Vec<f64>,
     columns: Vec<Padded>,
     /// Each function's row in the caller's table, its best action and the value there.
@@ -17,7 +16,7 @@ pub struct Table {
     magnitude: f64,
 }
 
-impl Table {
+impl FunctionTable {
     /// Checks and copies the table.
     pub fn new(table: &Rows) -> Result<Self> {
         let actions = table.check_table_shape()?;
@@ -133,7 +132,7 @@ impl Costs {
     /// Adds `scale·(column − centre)²`, or `scale·column` if there is no centre, in O(M).
     #[inline]
     pub fn add(&mut self, column: &Padded, centre: Option<f64>, scale: f64) {
-        kernel::add_costs(Isa::active(), &mut self.values, (column, centre, scale));
+        kernel::add_costs(Isa::active(), &mut self.values, column, centre, scale);
         self.least = kernel::lowest(Isa::active(), &self.values);
     }
 

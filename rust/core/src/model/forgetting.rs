@@ -6,23 +6,22 @@
 
 use std::ops::Range;
 
-use super::Footprint;
+use super::footprint::Footprint;
 use super::observations::Observations;
 use super::prior::Prior;
+use super::reward_stats::ResidualSums;
 use super::ridge::Ridge;
-use super::tally::Misfit;
-use crate::cancel::Cancel;
-use crate::error::Result;
-use crate::kernel::Padded;
+use crate::kernel::{Padded, WeightedRow};
+use crate::{Cancel, Result};
 
 /// The most by which a variance may exceed that under a constant ridge.
-pub(crate) const MOST_INFLATION: f64 = 1.1;
+pub(super) const MOST_VARIANCE_RATIO: f64 = 1.1;
 /// Data count for no less than this in one step, which keeps the factors finite.
 const LEAST_DECAY: f64 = 1e-40;
 
 /// What is left of a weight after this many updates.
 #[inline]
-pub(crate) fn decay(discount: f64, steps: u64) -> f64 {
+pub(super) fn decay(discount: f64, steps: u64) -> f64 {
     match steps {
         0 => 1.0,
         1 => discount,
@@ -31,8 +30,8 @@ pub(crate) fn decay(discount: f64, steps: u64) -> f64 {
 }
 
 /// The most updates from one top-up of a coordinate to its next.
-pub(crate) fn longest_period(discount: f64) -> u64 {
-    1 + (MOST_INFLATION.ln() / discount.ln().abs()).min(1e18) as u64
+pub(super) fn longest_period(discount: f64) -> u64 {
+    1 + (MOST_VARIANCE_RATIO.ln() / discount.ln().abs()).min(1e18) as u64
 }
 
 /// The weights that the rows of a batch have at its end, times `scale`.
@@ -56,7 +55,8 @@ pub(super) fn faded_weights(data: &Observations, discount: f64, scale: f64) -> V
 /// step from a huge outlier it would swamp the new data; in pieces it fades, as it does in a stream.
 pub(super) fn in_pieces<M: Footprint>(
     model: &mut M,
-    (data, discount): (Observations, f64),
+    data: Observations,
+    discount: f64,
     cancel: &Cancel,
     learn: impl Fn(&mut M, Observations, Range<usize>) -> Result<()>,
 ) -> Result<()> {
@@ -64,7 +64,7 @@ pub(super) fn in_pieces<M: Footprint>(
     if data.count() <= size {
         return learn(model, data, 0..data.count());
     }
-    data.check_rows(cancel)?;
+    data.rows.check_all(cancel)?;
     // All before the last 25 pieces counts for under 1e-150, and can go in one.
     let steps = (1..data.count()).rev().filter(|&row| data.weight(row) > 0.0);
     let starts: Vec<_> = steps.skip(size - 1).step_by(size).take(25).collect();
@@ -95,16 +95,18 @@ impl TopUp {
     #[inline]
     fn add<const N: usize>(
         &mut self,
-        (ridge, prior): (&mut Ridge<N>, &Prior),
-        (feature, weight): (usize, f64),
-        misfit: &mut Misfit,
+        ridge: &mut Ridge<N>,
+        prior: &Prior,
+        feature: usize,
+        weight: f64,
+        residual_sums: &mut ResidualSums,
     ) {
         if self.unit.len() != ridge.dim() {
             (self.unit, self.gain) = (Padded::zeros(ridge.dim()), Padded::zeros(ridge.dim()));
         }
         let mut targets = [0.0; N];
         (targets[0], self.unit[feature]) = (prior.mean(feature), 1.0);
-        ridge.absorb((&self.unit, weight), targets, &mut self.gain, misfit);
+        ridge.absorb(WeightedRow { x: &self.unit, weight }, targets, &mut self.gain, residual_sums);
         self.unit[feature] = 0.0;
         // What is known of a feature that no longer occurs would end as subnormal numbers, which
         // never reach 0 and slow some processors a hundredfold.
@@ -119,13 +121,14 @@ impl TopUp {
     /// Multiplies the weight of a regression's data by `decay`, and restores its whole ridge.
     pub(super) fn renew<const N: usize>(
         &mut self,
-        (ridge, prior): (&mut Ridge<N>, &Prior),
+        ridge: &mut Ridge<N>,
+        prior: &Prior,
         decay: f64,
-        misfit: &mut Misfit,
+        residual_sums: &mut ResidualSums,
     ) {
         age(ridge, decay);
         for feature in 0..ridge.dim() {
-            self.add((ridge, prior), (feature, prior.precision() * (1.0 - decay)), misfit);
+            self.add(ridge, prior, feature, prior.precision() * (1.0 - decay), residual_sums);
         }
     }
 }
@@ -138,20 +141,20 @@ fn age<const N: usize>(ridge: &mut Ridge<N>, decay: f64) {
 
 /// The top-ups of one regression: a few coordinates, in turn, before each update.
 #[derive(Clone, Debug)]
-pub(crate) struct Rota {
+pub(super) struct RidgeSchedule {
     /// The ridge that each coordinate has left.
-    pub(crate) ridges: Vec<f64>,
+    pub(super) ridges: Vec<f64>,
     /// The next coordinate to top up.
-    pub(crate) cursor: usize,
+    pub(super) cursor: usize,
     period: u64,
     top_up: TopUp,
 }
 
-impl Rota {
+impl RidgeSchedule {
     /// For a prior that forgets, and no data.
     pub(super) fn new(prior: &Prior) -> Self {
-        let (ridges, period) =
-            (vec![prior.precision(); prior.dim()], longest_period(prior.discount()));
+        let ridges = vec![prior.precision(); prior.dim()];
+        let period = longest_period(prior.discount());
         Self { ridges, cursor: 0, period, top_up: TopUp::default() }
     }
 
@@ -165,12 +168,14 @@ impl Rota {
     #[inline]
     pub(super) fn advance(
         &mut self,
-        (ridge, prior): (&mut Ridge, &Prior),
+        ridge: &mut Ridge,
+        prior: &Prior,
         steps: u64,
-        misfit: &mut Misfit,
+        residual_sums: &mut ResidualSums,
     ) {
-        let (dim, each, left) =
-            (self.ridges.len() as u64, self.each_step(), decay(prior.discount(), steps));
+        let dim = self.ridges.len() as u64;
+        let each = self.each_step();
+        let left = decay(prior.discount(), steps);
         age(ridge, left);
         self.ridges.iter_mut().for_each(|own| *own *= left);
         let turns = steps * each;
@@ -178,7 +183,7 @@ impl Rota {
             let feature = ((self.cursor as u64 + turn) % dim) as usize;
             let due = prior.precision() * decay(prior.discount(), steps - 1 - turn / each);
             let weight = (due - std::mem::replace(&mut self.ridges[feature], due)).max(0.0);
-            self.top_up.add((ridge, prior), (feature, weight), misfit);
+            self.top_up.add(ridge, prior, feature, weight, residual_sums);
         }
         self.cursor = ((self.cursor as u64 + turns) % dim) as usize;
     }

@@ -4,16 +4,14 @@
 //! the data have grown by a quarter Newton's method refits them. Once the history is full, its
 //! older half is replaced for good by its quadratic approximation, which bounds memory and pauses.
 
-use super::batch::{self, Design};
-use super::cost::width_nanoseconds;
+use super::batch::Design;
 use super::family::Family;
 use super::observations::Observations;
-use super::ridge::Ridge;
-use super::tally::Misfit;
-use crate::cancel::Cancel;
-use crate::error::Result;
-use crate::kernel::{self, Isa, Padded, Picks, Rows};
-use crate::limits;
+use super::reward_stats::ResidualSums;
+use super::ridge::{NewFeatures, Ridge};
+use super::{batch, cost};
+use crate::kernel::{self, Isa, Padded, RowSelection, Rows, WeightedRow};
+use crate::{Cancel, Result, limits};
 
 const MOST_ROWS: usize = 1 << 20;
 /// Feature values in the histories of one policy, 128 MiB; but each may have 8 MiB. Rare clicks
@@ -26,21 +24,21 @@ const LEAST_SLOPE: f64 = 1e-12;
 
 /// What a refit needs.
 #[derive(Clone, Debug)]
-pub(crate) struct Glm<const N: usize> {
-    pub(crate) family: Family,
+pub(super) struct Glm<const N: usize> {
+    pub(super) family: Family,
     /// The prior, with all that has left the history.
-    pub(crate) anchor: Ridge<N>,
-    pub(crate) features: Vec<f64>,
-    pub(crate) rewards: Vec<f64>,
-    pub(crate) weights: Vec<f64>,
+    pub(super) anchor: Ridge<N>,
+    pub(super) features: Vec<f64>,
+    pub(super) rewards: Vec<f64>,
+    pub(super) weights: Vec<f64>,
     /// The rows at which the history is full.
-    pub(crate) capacity: usize,
+    pub(super) capacity: usize,
     /// The count at which to refit.
-    pub(crate) due: u64,
+    pub(super) due: u64,
 }
 
 /// The rows in a full history, for one of `models` that share the allowance.
-pub(crate) fn capacity(dim: usize, models: usize) -> usize {
+pub(super) fn capacity(dim: usize, models: usize) -> usize {
     ((MOST_VALUES / models).max(LEAST_SHARE) / dim).min(MOST_ROWS)
 }
 
@@ -80,10 +78,10 @@ impl<const N: usize> Glm<N> {
 
     /// Roughly how long the next observation's refit will take, if it brings one.
     #[inline]
-    pub(super) fn pause_nanoseconds(&self, ridge: &Ridge<N>) -> f64 {
+    pub(super) fn refit_cost(&self, ridge: &Ridge<N>) -> f64 {
         let rows = self.rewards.len() + 1;
         if ridge.count + 1 >= self.due || rows >= self.capacity {
-            rows as f64 * row_nanoseconds(ridge.dim())
+            rows as f64 * cost::glm_row(ridge.dim())
         } else {
             0.0
         }
@@ -94,16 +92,22 @@ impl<const N: usize> Glm<N> {
     pub(super) fn observe(
         &mut self,
         ridge: &mut Ridge<N>,
-        (x, weight): (&Padded, f64),
+        row: WeightedRow,
         reward: f64,
         gain: &mut Padded,
     ) -> bool {
+        let WeightedRow { x, weight } = row;
         let (means, variance) = ridge.factor.moments(Isa::active(), x, &ridge.estimates);
         let (residual, slope) = implicit_step(self.family, means[0], weight * variance, reward);
         // With this weight and target, the linear update moves m by weight·residual·H⁻¹x.
         let (slope, mut targets) = (slope.max(LEAST_SLOPE), [0.0; N]);
         targets[0] = means[0] + residual * (1.0 / slope + weight * variance);
-        ridge.observe((x, weight * slope), targets, gain, &mut Misfit::default());
+        ridge.observe(
+            WeightedRow { x, weight: weight * slope },
+            targets,
+            gain,
+            &mut ResidualSums::default(),
+        );
 
         self.features.extend_from_slice(x);
         self.rewards.push(reward);
@@ -136,12 +140,12 @@ impl<const N: usize> Glm<N> {
             });
         let (targets, weights): (Vec<_>, Vec<_>) = working.unzip();
         let data = Observations { rows: self.rows(), rewards: &targets, weights: Some(&weights) };
-        let (mut ridge, design) =
-            (self.anchor.clone(), Design { data, intercept: false, offset: 0.0 });
+        let mut ridge = self.anchor.clone();
+        let design = Design { data, intercept: false, offset: 0.0 };
         let fitted = ridge.fit(
             design,
-            Picks::range(0..levels.len()),
-            &mut Misfit::default(),
+            RowSelection::range(0..levels.len()),
+            &mut ResidualSums::default(),
             &Cancel::never(),
         );
         fitted.expect("the history was checked as it came in");
@@ -204,13 +208,9 @@ impl<const N: usize> Glm<N> {
         self.weights.drain(..levels.len());
     }
 
-    /// Puts `count` new features before feature `at`. `ridge` is the estimate without them.
-    pub(super) fn insert(
-        &mut self,
-        ridge: &Ridge<N>,
-        (at, count, variance): (usize, usize, f64),
-        models: usize,
-    ) {
+    /// Adds features. `ridge` is the estimate without them.
+    pub(super) fn insert(&mut self, ridge: &Ridge<N>, new: NewFeatures, models: usize) {
+        let NewFeatures { at, count, .. } = new;
         self.capacity = capacity(ridge.dim() + count, models);
         if self.rewards.len() >= self.capacity {
             let levels = self.levels(&ridge.estimates[0]);
@@ -219,7 +219,7 @@ impl<const N: usize> Glm<N> {
         let zeros = &vec![0.0; count][..];
         let rows = self.features.chunks(ridge.dim()).flat_map(|x| [&x[..at], zeros, &x[at..]]);
         self.features = rows.flatten().copied().collect();
-        self.anchor = self.anchor.inserted(at, count, variance);
+        self.anchor = self.anchor.inserted(new);
     }
 }
 
@@ -228,28 +228,22 @@ pub(super) fn history_bytes(dim: usize, rows: usize) -> usize {
     3 * Ridge::<2>::bytes(dim) + batch::workspace_bytes(dim, rows) + 16 * rows * (dim + 5)
 }
 
-/// Roughly the time that one row takes in a refit, or in a batch with its share of the refits.
-#[inline]
-pub(super) fn row_nanoseconds(dim: usize) -> f64 {
-    100.0 + 8.0 * width_nanoseconds(dim)
-}
-
-/// Solves `t = z + reach·(reward − mean(t))`. Returns `reward − mean(t)` and the slope there.
+/// Solves `t = z + variance·(reward − mean(t))`. Returns `reward − mean(t)` and the slope there.
 ///
 /// That `t` is the level at which the Gaussian and the new observation's loss balance.
 #[inline]
-fn implicit_step(family: Family, z: f64, reach: f64, reward: f64) -> (f64, f64) {
+fn implicit_step(family: Family, z: f64, variance: f64, reward: f64) -> (f64, f64) {
     let (mut mean, mut slope) = family.mean_and_slope(z);
-    let (far, mut t, mut last_step) = (z + reach * (reward - mean), z, f64::INFINITY);
+    let (far, mut t, mut last_step) = (z + variance * (reward - mean), z, f64::INFINITY);
     let (mut low, mut high) = (z.min(far), z.max(far));
     for _ in 0..300 {
-        let excess = t - z - reach * (reward - mean);
+        let excess = t - z - variance * (reward - mean);
         if excess > 0.0 {
             high = t
         } else {
             low = t
         }
-        let step = excess / (1.0 + reach * slope);
+        let step = excess / (1.0 + variance * slope);
         if step.abs() < 1e-6 {
             // This near, the link is its tangent to within 1e-12.
             (t, mean) = (t - step, mean - step * slope);
@@ -262,7 +256,7 @@ fn implicit_step(family: Family, z: f64, reach: f64, reward: f64) -> (f64, f64) 
         (last_step, t) = ((next - t).abs(), next);
         (mean, slope) = family.mean_and_slope(t);
     }
-    (if reach * slope > 1.0 { (t - z) / reach } else { reward - mean }, slope)
+    (if variance * slope > 1.0 { (t - z) / variance } else { reward - mean }, slope)
 }
 
 #[cfg(test)]
@@ -282,7 +276,7 @@ mod tests {
             for (x, reward) in [[1.0, 0.0], [0.0, 1.0], [0.6, 0.8]].iter().zip(rewards) {
                 glm.observe(
                     &mut ridge,
-                    (&Padded::from_slice(x), 1.0),
+                    WeightedRow { x: &Padded::from_slice(x), weight: 1.0 },
                     reward,
                     &mut Padded::zeros(2),
                 );
@@ -294,11 +288,16 @@ mod tests {
     #[test]
     fn the_history_stays_within_its_cap() {
         let mut ridge: Ridge = Prior::ridge(100, 1.0).unwrap().start(100);
-        let (mut glm, mut gain) =
-            (Glm::new(Family::Logistic, ridge.clone(), 100), Padded::zeros(100));
+        let mut glm = Glm::new(Family::Logistic, ridge.clone(), 100);
+        let mut gain = Padded::zeros(100);
         for round in 0..50_000 {
             let x = Padded::from_slice(&crate::fixtures::normals(round, 100));
-            glm.observe(&mut ridge, (&x, 1.0), (round % 2) as f64, &mut gain);
+            glm.observe(
+                &mut ridge,
+                WeightedRow { x: &x, weight: 1.0 },
+                (round % 2) as f64,
+                &mut gain,
+            );
             assert!(glm.features.len() < LEAST_SHARE);
         }
         assert_eq!(ridge.count, 50_000);

@@ -6,39 +6,31 @@
 
 use super::prior::Prior;
 use super::ridge::Ridge;
-use crate::cancel::Cancel;
-use crate::error::{Error, Result};
 use crate::kernel::Padded;
+use crate::{Cancel, Error, Result};
 
-/// Refuses the models whose data a regression does not sum up exactly.
-pub(crate) fn check_exact(prior: &Prior) -> Result<()> {
-    if prior.family().is_some() {
-        let reason = "a generalised linear model is only approximated around its own estimate";
-        return Err(Error::Unsupported(format!(
-            "GLMUCB and GLMTS cannot be merged exactly: {reason}"
-        )));
-    }
-    if prior.discount() < 1.0 {
-        return Err(Error::must_be(
-            "discount",
-            "1 to merge, as the order of the data is lost",
-            prior.discount(),
-        ));
-    }
-    Ok(())
-}
-
-/// Checks that the model which errors call `name` has as many features as the one merged into.
-pub(crate) fn check_dim(name: &str, dim: usize, expected: usize) -> Result<()> {
-    if dim == expected {
+impl Prior {
+    /// Refuses the models whose data a regression does not sum up exactly.
+    pub fn check_mergeable(&self) -> Result<()> {
+        if self.family().is_some() {
+            let reason = "a generalised linear model is only approximated around its own estimate";
+            return Err(Error::Unsupported(format!(
+                "GLMUCB and GLMTS cannot be merged exactly: {reason}"
+            )));
+        }
+        if self.discount() < 1.0 {
+            return Err(Error::must_be(
+                "discount",
+                "1 to merge, as the order of the data is lost",
+                self.discount(),
+            ));
+        }
         Ok(())
-    } else {
-        Err(Error::must_be(format_args!("the dim of {name}"), expected, dim))
     }
 }
 
 /// The error for a base that one of the two did not start from.
-pub(crate) fn not_a_base() -> Error {
+pub fn not_a_base() -> Error {
     Error::Invalid(
         "base must be a state that both policies started from, but it has rows that one of them lacks"
             .into(),

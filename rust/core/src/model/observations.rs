@@ -1,12 +1,10 @@
 //! Rewards and weights on their way into a model.
 
-use super::Footprint;
 use super::family::Family;
-use super::tally::Tally;
-use crate::cancel::Cancel;
-use crate::error::Result;
-use crate::kernel::{BATCH, Picks, Rows, Values};
-use crate::limits;
+use super::footprint::Footprint;
+use super::reward_stats::RewardStats;
+use crate::kernel::{BATCH, RowSelection, Rows, Values};
+use crate::{Cancel, Result, limits};
 
 /// Rows with their rewards and weights. The rewards and weights have been checked; the rows are
 /// checked as they are read, which saves a pass over memory.
@@ -18,14 +16,10 @@ pub struct Observations<'a> {
 }
 
 impl<'a> Observations<'a> {
-    /// Checks that there is one reward, and one weight if any, in range for each row.
+    /// Checks the rewards and any weights, of which there must be one for each row.
     pub fn new(rows: Rows<'a>, rewards: &'a [f64], weights: Option<&'a [f64]>) -> Result<Self> {
-        limits::length("rewards", rewards.len(), rows.len())?;
         limits::each("rewards", rewards, limits::magnitude)?;
-        if let Some(weights) = weights {
-            limits::length("weights", weights.len(), rows.len())?;
-            limits::each("weights", weights, limits::non_negative)?;
-        }
+        limits::each("weights", weights.unwrap_or_default(), limits::non_negative)?;
         Ok(Self { rows, rewards, weights })
     }
 
@@ -41,7 +35,7 @@ impl<'a> Observations<'a> {
 
     /// The square roots of the weights of up to 64 rows.
     #[inline]
-    pub(super) fn root_weights(&self, picks: Picks) -> [f64; BATCH] {
+    pub(super) fn root_weights(&self, picks: RowSelection) -> [f64; BATCH] {
         let mut roots = [1.0; BATCH];
         if let Some(weights) = self.weights {
             roots.iter_mut().zip(picks.iter()).for_each(|(root, row)| *root = weights[row].sqrt());
@@ -56,7 +50,8 @@ impl<'a> Observations<'a> {
     pub(super) fn stream<M: Footprint>(
         &self,
         model: &mut M,
-        (family, nanoseconds_each): (Option<Family>, f64),
+        family: Option<Family>,
+        nanoseconds_each: f64,
         cancel: &Cancel,
         learn: impl Fn(&mut M, &Rows, usize) -> Result<()>,
     ) -> Result<()> {
@@ -70,7 +65,7 @@ impl<'a> Observations<'a> {
             cancel.confirm()?;
             return (0..self.count()).try_for_each(|row| learn(model, &rows, row));
         }
-        self.check_rows(cancel)?;
+        self.rows.check_all(cancel)?;
         let mut next = model.try_clone()?;
         for row in 0..self.count() {
             if row % 16 == 0 {
@@ -83,30 +78,23 @@ impl<'a> Observations<'a> {
         Ok(())
     }
 
-    /// Checks the rows now, and not as they are read.
-    pub(super) fn check_rows(&self, cancel: &Cancel) -> Result<()> {
-        Picks::range(0..self.count())
-            .chunks(4096)
-            .try_for_each(|picks| cancel.check().and_then(|()| self.rows.check(picks)))
-    }
-
     /// Whether these are too few to gain from matrix products.
     #[inline]
     pub(super) fn are_few(&self) -> bool {
         self.count() < BATCH
     }
 
-    /// `tally` with these rewards counted in, each after one step of forgetting.
-    pub(super) fn tallied(&self, mut tally: Tally, discount: f64) -> Tally {
+    /// `stats` with these rewards counted in, each after one step of forgetting.
+    pub(super) fn recorded(&self, mut stats: RewardStats, discount: f64) -> RewardStats {
         for (row, &reward) in self.rewards.iter().enumerate() {
             if self.weight(row) > 0.0 {
                 if discount < 1.0 {
-                    tally.fade(discount);
+                    stats.fade(discount);
                 }
-                tally.record(reward, self.weight(row));
+                stats.record(reward, self.weight(row));
             }
         }
-        tally
+        stats
     }
 }
 

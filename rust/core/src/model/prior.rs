@@ -6,9 +6,8 @@ use faer::{MatRef, Side};
 
 use super::family::Family;
 use super::ridge::Ridge;
-use crate::error::{Error, Result};
-use crate::kernel::{Factor, Padded, Rows};
-use crate::limits;
+use crate::kernel::{Padded, Rows, UdFactor};
+use crate::{Error, Result, limits};
 
 /// A Gaussian prior on theta, in units of the noise variance, or no prior at all.
 #[derive(Clone, Debug)]
@@ -18,7 +17,7 @@ pub struct Prior {
     ridge: f64,
     mean: Option<Vec<f64>>,
     /// `V⁻¹`, in place of `I / ridge`.
-    covariance: Option<Arc<Factor>>,
+    covariance: Option<Arc<UdFactor>>,
     /// For a generalised linear model.
     family: Option<Family>,
     /// What each update multiplies the weight of all earlier data by.
@@ -60,7 +59,7 @@ impl Prior {
         let cholesky = matrix.reverse_rows_and_cols().llt(Side::Lower);
         let cholesky = cholesky
             .map_err(|_| Error::Invalid("prior_cov must be positive definite".to_owned()))?;
-        let mut factor = Factor::scaled_identity(dim, 0.0);
+        let mut factor = UdFactor::scaled_identity(dim, 0.0);
         set_root(&mut factor, (cholesky.L().reverse_rows_and_cols() / noise_sd).as_ref());
         for j in 0..dim {
             let place = format_args!("prior_cov[{j}, {j}] / noise_sd**2");
@@ -135,12 +134,6 @@ impl Prior {
         values
     }
 
-    /// Roughly the most values that a model holds after this many observations.
-    pub fn stored_values(&self, count: u64) -> f64 {
-        (self.dim as f64 + 8.0)
-            * (self.dim as f64 + if self.family.is_some() { count as f64 } else { 0.0 })
-    }
-
     /// The number of features.
     pub fn dim(&self) -> usize {
         self.dim
@@ -155,7 +148,7 @@ impl Prior {
     pub(super) fn start<const N: usize>(&self, dim: usize) -> Ridge<N> {
         let factor = match &self.covariance {
             Some(given) => given.inserted(given.dim(), dim - given.dim(), self.variance()),
-            None => Factor::scaled_identity(dim, self.variance()),
+            None => UdFactor::scaled_identity(dim, self.variance()),
         };
         let mut estimates = std::array::from_fn(|_| Padded::zeros(dim));
         estimates[0].iter_mut().enumerate().for_each(|(feature, mean)| *mean = self.mean(feature));
@@ -164,7 +157,7 @@ impl Prior {
 }
 
 /// Reads `U` and `D` off an upper triangular `root = U·sqrt(D)`.
-pub(super) fn set_root(factor: &mut Factor, root: MatRef<f64>) {
+pub(super) fn set_root(factor: &mut UdFactor, root: MatRef<f64>) {
     for j in 0..factor.dim() {
         let pivot = root[(j, j)];
         factor.diagonal_mut()[j] = pivot * pivot;

@@ -1,14 +1,14 @@
 //! Independent actions: all that matters is how often each was played, and what it paid.
 
-use crate::error::Result;
-use crate::limits;
+use crate::format::{Floats, counter, expect, stored, within};
+use crate::{Result, limits};
 
 /// Plays and total reward, by action.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pulls {
-    pub(crate) counts: Vec<f64>,
-    pub(crate) sums: Vec<f64>,
-    pub(crate) total: u64,
+    counts: Vec<f64>,
+    sums: Vec<f64>,
+    total: u64,
 }
 
 impl Pulls {
@@ -21,6 +21,23 @@ impl Pulls {
         )?;
         let zeros = vec![0.0; actions];
         Ok(Self { counts: zeros.clone(), sums: zeros, total: 0 })
+    }
+
+    /// Its stored form.
+    pub fn store(self) -> stored::Pulls<'static> {
+        stored::Pulls {
+            counts: Floats::Values(self.counts.into()),
+            sums: Floats::Values(self.sums.into()),
+        }
+    }
+
+    /// The stored plays of this many actions.
+    pub fn restore(stored: stored::Pulls, actions: usize) -> Result<Self> {
+        let counts = stored.counts.read("counts", actions, 0.0..=1e16)?;
+        expect(counts.iter().all(|count| count.fract() == 0.0), "counts")?;
+        let total = counts.iter().fold(0, |total: u64, &count| total.saturating_add(count as u64));
+        let sums = stored.sums.read("sums", actions, within(1e70))?;
+        Ok(Self { counts, sums, total: counter("counts", total)? })
     }
 
     /// Counts one play.

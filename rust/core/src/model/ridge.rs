@@ -2,19 +2,28 @@
 
 use faer::Mat;
 
-use super::tally::Misfit;
-use crate::kernel::{Factor, Isa, Padded};
-use crate::random::{self, Generator};
+use super::reward_stats::ResidualSums;
+use crate::kernel::{Isa, Padded, UdFactor, WeightedRow};
+use crate::{Generator, random};
 
 /// `N` regressions on the same rows, which share `V`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Ridge<const N: usize = 1> {
-    pub(crate) factor: Factor,
-    pub(crate) estimates: [Padded; N],
+    pub(super) factor: UdFactor,
+    pub(super) estimates: [Padded; N],
     /// `det V / det V₀ = exp(log_growth)·growth`. A product is far cheaper than a logarithm.
-    pub(crate) log_growth: f64,
-    pub(crate) growth: f64,
-    pub(crate) count: u64,
+    pub(super) log_growth: f64,
+    pub(super) growth: f64,
+    pub(super) count: u64,
+}
+
+/// One of the two things that a model says about a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quantity {
+    /// The estimated mean reward.
+    Mean,
+    /// `sqrt(xᵀV⁻¹x)`.
+    Width,
 }
 
 /// The covariance `noise²·V⁻¹ + prior²·V⁻²` of a draw around the estimate.
@@ -27,11 +36,20 @@ pub struct Spread {
 }
 
 impl Spread {
-    /// The same covariance, for a factor that holds `V⁻¹ / inflation`.
+    /// The same covariance, for a factor that holds `V⁻¹ / variance_scale`.
     #[inline]
-    pub fn inflated(self, inflation: f64) -> Self {
-        Self { noise: self.noise * inflation.sqrt(), prior: self.prior * inflation }
+    pub fn scaled(self, variance_scale: f64) -> Self {
+        Self { noise: self.noise * variance_scale.sqrt(), prior: self.prior * variance_scale }
     }
+}
+
+/// `count` features before feature `at`, which no row so far has had.
+#[derive(Clone, Copy)]
+pub(super) struct NewFeatures {
+    pub(super) at: usize,
+    pub(super) count: usize,
+    /// The prior variance of each one's coefficient.
+    pub(super) variance: f64,
 }
 
 /// Workspace for drawing theta.
@@ -48,7 +66,7 @@ impl Draw {
     pub fn around(
         &mut self,
         centre: &Padded,
-        factor: &Factor,
+        factor: &UdFactor,
         spread: Spread,
         generator: &mut Generator,
     ) -> &Padded {
@@ -61,25 +79,25 @@ impl Draw {
             self.extra.iter_mut().for_each(|z| *z = spread.prior * random::normal(generator));
             &self.extra
         });
-        factor.perturb(Isa::active(), centre, (&mut self.normals, extra), &mut self.theta);
+        factor.perturb(Isa::active(), centre, &mut self.normals, extra, &mut self.theta);
         &self.theta
     }
 
     /// `(draw − centre)ᵀV(draw − centre)` for the last draw.
-    pub fn squared_distance(&self, factor: &Factor) -> f64 {
+    pub fn squared_distance(&self, factor: &UdFactor) -> f64 {
         // The draw left `U⁻¹(draw − centre)` in place of its normals.
         self.normals.iter().zip(factor.diagonal()).map(|(z, variance)| z * z / variance).sum()
     }
 }
 
 impl<const N: usize> Ridge<N> {
-    pub(crate) fn new(factor: Factor, estimates: [Padded; N]) -> Self {
+    pub(super) fn new(factor: UdFactor, estimates: [Padded; N]) -> Self {
         Self { factor, estimates, log_growth: 0.0, growth: 1.0, count: 0 }
     }
 
     /// Roughly the memory that a regression on this many features takes.
-    pub(crate) fn bytes(dim: usize) -> usize {
-        8 * (Factor::size(dim) + N * (dim + 8)) + 128 * (N + 2)
+    pub fn bytes(dim: usize) -> usize {
+        8 * (UdFactor::size(dim) + N * (dim + 8)) + 128 * (N + 2)
     }
 
     /// The number of features.
@@ -90,7 +108,7 @@ impl<const N: usize> Ridge<N> {
 
     /// `V⁻¹`, factored.
     #[inline]
-    pub fn factor(&self) -> &Factor {
+    pub fn factor(&self) -> &UdFactor {
         &self.factor
     }
 
@@ -130,22 +148,13 @@ impl<const N: usize> Ridge<N> {
     /// The upper triangular `S = U·sqrt(D)`, for which `V⁻¹ = S·Sᵀ`.
     pub fn root(&self) -> Mat<f64> {
         let mut root = Mat::zeros(self.dim(), self.dim());
-        self.write_root(&mut root);
+        self.factor.write_root(&mut root);
         root
     }
 
-    /// [`root`](Self::root), into a matrix of the right shape.
-    pub fn write_root(&self, root: &mut Mat<f64>) {
-        for (j, variance) in self.factor.diagonal().iter().enumerate() {
-            let (scale, (top, bottom)) =
-                (variance.sqrt(), root.col_as_slice_mut(j).split_at_mut(j + 1));
-            top.iter_mut().enumerate().for_each(|(i, out)| *out = self.factor.upper(i, j) * scale);
-            bottom.fill(0.0);
-        }
-    }
-
-    /// A copy with `count` new features before feature `at`, which no row so far has had.
-    pub(super) fn inserted(&self, at: usize, count: usize, variance: f64) -> Self {
+    /// A copy with new features.
+    pub(super) fn inserted(&self, new: NewFeatures) -> Self {
+        let NewFeatures { at, count, variance } = new;
         Self {
             factor: self.factor.inserted(at, count, variance),
             estimates: self.estimates.each_ref().map(|estimate| estimate.inserted(at, count, 0.0)),
@@ -157,28 +166,27 @@ impl<const N: usize> Ridge<N> {
     #[inline(always)]
     pub(super) fn observe(
         &mut self,
-        row: (&Padded, f64),
+        row: WeightedRow,
         targets: [f64; N],
         gain: &mut Padded,
-        misfit: &mut Misfit,
+        residual_sums: &mut ResidualSums,
     ) -> f64 {
         self.count += 1;
-        self.absorb(row, targets, gain, misfit)
+        self.absorb(row, targets, gain, residual_sums)
     }
 
     /// The same for a row that is no observation. A negative weight takes a row out again.
     #[inline(always)]
     pub(super) fn absorb(
         &mut self,
-        (x, weight): (&Padded, f64),
+        row: WeightedRow,
         targets: [f64; N],
         gain: &mut Padded,
-        misfit: &mut Misfit,
+        residual_sums: &mut ResidualSums,
     ) -> f64 {
-        let step =
-            self.factor.observe(Isa::active(), (x, weight), (&mut self.estimates, targets), gain);
-        let scale = weight / step.growth;
-        misfit.add::<N>(|a, b| step.errors[a] * scale * step.errors[b]);
+        let step = self.factor.observe(Isa::active(), row, &mut self.estimates, targets, gain);
+        let scale = row.weight / step.growth;
+        residual_sums.add::<N>(|a, b| step.errors[a] * scale * step.errors[b]);
         self.growth *= step.growth;
         if !(1e-100..1e100).contains(&self.growth) {
             (self.log_growth, self.growth) = (self.log_det_gain(), 1.0);

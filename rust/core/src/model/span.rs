@@ -5,10 +5,10 @@
 
 use faer::{ColMut, Mat};
 
+use super::reward_stats::ResidualSums;
 use super::ridge::Ridge;
-use super::tally::Misfit;
-use crate::error::Result;
-use crate::kernel::{Padded, Picks, Rows};
+use crate::kernel::{BATCH, Padded, RowSelection, Rows, WeightedRow};
+use crate::{Cancel, Result};
 
 /// A sum that is this small beside its terms is taken to be a rounded 0.
 const CANCELLED: f64 = 1e-10;
@@ -17,15 +17,15 @@ const CANCELLED: f64 = 1e-10;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Span {
     /// Each has a 1 in its own free column and is otherwise 0 outside the pivot columns.
-    pub(crate) normals: Vec<Normal>,
-    pub(crate) pivots: Vec<usize>,
+    pub(super) normals: Vec<Normal>,
+    pub(super) pivots: Vec<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Normal {
-    pub(crate) column: usize,
+pub(super) struct Normal {
+    pub(super) column: usize,
     /// The entries in the pivot columns, in their order.
-    pub(crate) entries: Vec<f64>,
+    pub(super) entries: Vec<f64>,
 }
 
 impl Span {
@@ -54,7 +54,7 @@ impl Span {
     }
 
     /// Roughly the memory held.
-    pub(crate) fn bytes(&self) -> usize {
+    pub(super) fn bytes(&self) -> usize {
         (self.normals.len() + 1) * (8 * self.rank() + 64)
     }
 
@@ -71,7 +71,7 @@ impl Span {
     pub fn find_outside(
         &self,
         rows: &Rows,
-        picks: Picks,
+        picks: RowSelection,
         mut found: impl FnMut(usize) -> bool,
     ) -> Result<()> {
         let mut x = vec![0.0; rows.dim()];
@@ -82,6 +82,24 @@ impl Span {
             }
         }
         Ok(())
+    }
+
+    /// The first of the picked rows that lies outside the span.
+    pub fn first_outside(
+        &self,
+        rows: &Rows,
+        picks: RowSelection,
+        cancel: &Cancel,
+    ) -> Result<Option<usize>> {
+        let mut first = None;
+        for picks in picks.chunks(BATCH) {
+            cancel.check()?;
+            self.find_outside(rows, picks, |row| first.replace(row).is_some())?;
+            if first.is_some() {
+                break;
+            }
+        }
+        Ok(first)
     }
 
     fn residual(&self, normal: &Normal, x: &[f64]) -> f64 {
@@ -123,20 +141,21 @@ impl Span {
     pub(super) fn observe(
         &mut self,
         ridge: &mut Ridge,
-        (x, weight): (&Padded, f64),
+        row: WeightedRow,
         reward: f64,
         gain: &mut Padded,
-        misfit: &mut Misfit,
+        residual_sums: &mut ResidualSums,
     ) {
+        let WeightedRow { x, weight } = row;
         let Some(mut direction) = self.widen(x) else {
-            ridge.observe((x, weight), [reward], gain, misfit);
+            ridge.observe(row, [reward], gain, residual_sums);
             return;
         };
         // A new direction n fits the row exactly: theta gains n·error, and V⁻¹ is the ordinary
         // update's plus (growth / weight)·uuᵀ, where u = n − gain / growth.
         let mut theta = ridge.estimates[0].clone();
         let error = reward - theta.iter().zip(x.iter()).map(|(a, b)| a * b).sum::<f64>();
-        let growth = ridge.observe((x, weight), [reward], gain, &mut Misfit::default());
+        let growth = ridge.observe(row, [reward], gain, &mut ResidualSums::default());
         for ((value, n), gain) in theta.iter_mut().zip(&mut direction).zip(gain.iter()) {
             *value += *n * error;
             *n -= gain / growth;

@@ -9,8 +9,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use crate::error::{Error, Result};
-use crate::random;
+use crate::format::{expect, stored};
+use crate::{Error, Result, random};
 
 /// The most replicas that a version vector tells apart. Older ones are counted together.
 pub const MAX_REPLICAS: usize = 1 << 16;
@@ -42,6 +42,22 @@ impl VersionVector {
         Self { replicas: Vec::from_iter((rows > 0).then_some(replica)), ..Self::default() }
     }
 
+    pub(super) fn store(&self) -> stored::Lineage {
+        let words = self.replicas.iter().flat_map(|&(id, rows)| [id.born, id.tag, rows]);
+        let replicas = words.flat_map(u64::to_le_bytes).collect::<Vec<_>>().into();
+        stored::Lineage { replicas, horizon: self.horizon, older: self.older }
+    }
+
+    pub(super) fn restore(stored: stored::Lineage) -> Result<Self> {
+        let entries = stored.replicas.as_chunks::<8>().0.as_chunks::<3>().0;
+        let entries = entries.iter().map(|entry| entry.map(u64::from_le_bytes));
+        let replicas: Vec<_> =
+            entries.map(|[born, tag, rows]| (ReplicaId { born, tag }, rows)).collect();
+        let is_whole = 24 * replicas.len() == stored.replicas.len();
+        expect(is_whole && replicas.is_sorted_by(|a, b| a.0 < b.0), "lineage")?;
+        Ok(Self { replicas, horizon: stored.horizon, older: stored.older })
+    }
+
     fn move_horizon(&mut self, horizon: u64) {
         let listed = self.replicas.partition_point(|(id, _)| id.born < horizon);
         let rows = self.replicas.drain(..listed).map(|(_, rows)| rows);
@@ -68,7 +84,7 @@ impl VersionVector {
         let is_believed =
             |id: &ReplicaId| id.born == 0 && own.has_untraced() && other.has_untraced();
         if rows.iter().any(|(id, &[own, other, base])| base > own.min(other) && !is_believed(id)) {
-            return Err(crate::model::merge::not_a_base());
+            return Err(crate::model::not_a_base());
         }
         let repeated = rows.values().map(|&[own, other, base]| own.min(other).saturating_sub(base));
         let repeated = repeated.fold(0, u64::saturating_add);

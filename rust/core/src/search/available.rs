@@ -2,11 +2,9 @@
 
 use rand::RngExt;
 
-use super::leaders::Leaders;
-use crate::error::{Error, Result};
+use super::top_k::TopK;
 use crate::kernel::{self, Isa};
-use crate::limits;
-use crate::random::Generator;
+use crate::{Error, Generator, Result, limits};
 
 /// A subset of the candidates. It is a copy, as another thread may change the caller's mask.
 #[derive(Clone, Debug, Default)]
@@ -95,18 +93,27 @@ impl Available {
         }
     }
 
-    /// Makes a uniformly random choice, in a random order, the leaders.
-    pub(super) fn shuffle(&self, len: usize, generator: &mut Generator, leaders: &mut Leaders) {
-        let (count, k) = (self.count(len), leaders.k());
+    /// Offers each of them to `top`, with its score.
+    pub fn offer_each(&self, scores: &[f64], top: &mut TopK) {
+        for (index, &score) in scores.iter().enumerate() {
+            if score >= top.threshold() && self.contains(index) {
+                top.offer(score, index);
+            }
+        }
+    }
+
+    /// Fills `top` with a uniformly random choice, in a random order.
+    pub(super) fn shuffle(&self, len: usize, generator: &mut Generator, top: &mut TopK) {
+        let (count, k) = (self.count(len), top.k());
         if k == 1 {
-            return leaders.offer(0.0, self.random(len, generator));
+            return top.offer(0.0, self.random(len, generator));
         }
         let listed: Vec<_> = match self {
             Self::All => Vec::new(),
             _ => (0..len).filter(|&index| self.contains(index)).collect(),
         };
         for (rank, at) in rand::seq::index::sample(generator, count, k).into_iter().enumerate() {
-            leaders.offer(-(rank as f64), listed.get(at).copied().unwrap_or(at));
+            top.offer(-(rank as f64), listed.get(at).copied().unwrap_or(at));
         }
     }
 
@@ -126,7 +133,7 @@ impl Available {
 }
 
 /// Independent uniform scores, whose highest is where a uniform choice would have fallen.
-pub(super) fn uniform_scores(generator: &mut Generator, scores: &mut [f64]) {
+pub fn uniform_scores(generator: &mut Generator, scores: &mut [f64]) {
     if !scores.is_empty() {
         let chosen = Available::All.random(scores.len(), generator);
         scores.iter_mut().for_each(|score| *score = generator.random());

@@ -4,12 +4,10 @@ use std::sync::Arc;
 
 use rand::seq::SliceRandom;
 
-use super::{Environment, Episode, Observation, Outcome, check_choice};
-use crate::cancel::Cancel;
-use crate::error::Result;
+use super::environment::{Environment, Episode, Outcome, check_choice};
 use crate::kernel::{Rows, Values};
-use crate::limits;
-use crate::random::{self, Generator};
+use crate::search::Offer;
+use crate::{Cancel, Generator, Result, limits, random};
 
 /// Rows in a new random order for every run, and for every pass within a run.
 #[derive(Clone, Debug)]
@@ -70,10 +68,10 @@ impl Episode for Run {
         Ok(())
     }
 
-    fn observation(&self) -> Observation<'_> {
+    fn offer(&self) -> Offer<'_> {
         let (row, dim) = (self.order[self.left] as usize, self.data.dim);
         let context = Values::Double(&self.data.features[row * dim..][..dim]);
-        Observation::Context(Rows::vector("context", context))
+        Offer::Context(Rows::vector("context", context))
     }
 
     fn play(&self, choice: usize) -> Result<Outcome> {

@@ -1,13 +1,10 @@
 //! A new linear problem for every run.
 
-use super::menus::{Menu, Menus, Payoff};
-use super::{Environment, Episode, Observation, Outcome};
-use crate::cancel::Cancel;
-use crate::error::Result;
+use super::environment::{Environment, Episode, Outcome};
+use super::fixed_sets::{ActionMeans, FixedSets, RewardNoise};
 use crate::kernel::{Padded, Rows};
-use crate::limits;
-use crate::random::{self, Generator};
-use crate::search::{Actions, Catalogue};
+use crate::search::{Catalogue, Offer};
+use crate::{Cancel, Generator, Result, limits, random};
 
 /// Actions and theta uniform on spheres, drawn anew for every run.
 #[derive(Debug)]
@@ -15,14 +12,15 @@ pub struct RandomLinear {
     actions: usize,
     dim: usize,
     theta_norm: f64,
-    payoff: Payoff,
+    noise: RewardNoise,
     fresh: bool,
 }
 
 impl RandomLinear {
     /// With `fresh`, the actions are drawn anew for every round too.
     pub fn new(
-        (actions, dim): (usize, usize),
+        actions: usize,
+        dim: usize,
         theta_norm: f64,
         noise_sd: f64,
         fresh: bool,
@@ -36,7 +34,7 @@ impl RandomLinear {
             )?,
             dim,
             theta_norm: limits::non_negative("theta_norm", theta_norm)?,
-            payoff: Payoff::gaussian(noise_sd)?,
+            noise: RewardNoise::gaussian(noise_sd)?,
             fresh,
         })
     }
@@ -49,15 +47,15 @@ impl Environment for RandomLinear {
         theta.iter_mut().for_each(|value| *value *= self.theta_norm);
         let mut features = limits::zeros("the actions", &[self.actions, self.dim])?;
         if self.fresh {
-            let (menu, payoff) = (Menu::default(), self.payoff);
-            return Ok(Box::new(FreshRun { features, theta, menu, payoff, luck: 0.0, generator }));
+            let (set, noise) = (ActionMeans::default(), self.noise);
+            return Ok(Box::new(FreshRun { features, theta, set, noise, variate: 0.0, generator }));
         }
         for part in features.chunks_mut(4096 * self.dim) {
             cancel.check()?;
             fill_sphere(&mut generator, part, self.dim);
         }
         let actions = Catalogue::new(&Rows::doubles("actions", &features, self.dim), cancel)?;
-        Ok(Menus::single(Menu::linear(actions, &theta)?, self.payoff).run(generator))
+        Ok(FixedSets::single(ActionMeans::linear(actions, &theta)?, self.noise).run(generator))
     }
 
     fn choices(&self) -> Option<usize> {
@@ -73,9 +71,9 @@ impl Environment for RandomLinear {
 struct FreshRun {
     features: Vec<f64>,
     theta: Padded,
-    menu: Menu,
-    payoff: Payoff,
-    luck: f64,
+    set: ActionMeans,
+    noise: RewardNoise,
+    variate: f64,
     generator: Generator,
 }
 
@@ -83,21 +81,17 @@ impl Episode for FreshRun {
     fn advance(&mut self) -> Result<()> {
         let dim = self.theta.len();
         fill_sphere(&mut self.generator, &mut self.features, dim);
-        self.menu.set_linear(&Rows::doubles("actions", &self.features, dim), &self.theta);
-        self.luck = self.payoff.draw(&mut self.generator);
+        self.set.set_linear(&Rows::doubles("actions", &self.features, dim), &self.theta);
+        self.variate = self.noise.draw(&mut self.generator);
         Ok(())
     }
 
-    fn observation(&self) -> Observation<'_> {
-        Observation::Actions(Actions::Fresh(Rows::doubles(
-            "actions",
-            &self.features,
-            self.theta.len(),
-        )))
+    fn offer(&self) -> Offer<'_> {
+        Offer::Rows(Rows::doubles("actions", &self.features, self.theta.len()))
     }
 
     fn play(&self, choice: usize) -> Result<Outcome> {
-        self.menu.outcome(choice, self.payoff, self.luck)
+        self.set.outcome(choice, self.noise, self.variate)
     }
 }
 

@@ -8,29 +8,16 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rand::RngExt;
 
-use super::{Observation, Template};
-use crate::cancel::Cancel;
-use crate::error::Result;
-use crate::kernel::{Picks, Rows, threads};
-use crate::limits;
+use super::template::Template;
+use crate::kernel::threads;
 use crate::random::{self, branch};
-use crate::search::Actions;
-
-/// What was shown in each row of a log.
-#[derive(Clone, Copy)]
-pub enum Shown<'a> {
-    /// A context.
-    Contexts(Rows<'a>),
-    /// This many rows of features.
-    Actions(Rows<'a>, usize),
-    /// Nothing: the actions are numbered.
-    Nothing,
-}
+use crate::search::Offers;
+use crate::{Cancel, Result, limits};
 
 /// Logged decisions, in order.
 pub struct Log<'a> {
     /// What each was made on.
-    pub shown: Shown<'a>,
+    pub offers: Offers<'a>,
     /// What each chose.
     pub choices: &'a [i64],
     /// What each was paid.
@@ -60,26 +47,21 @@ impl Log<'_> {
     pub fn replay(
         &self,
         template: &dyn Template,
-        (runs, seed): (usize, u64),
+        runs: usize,
+        seed: u64,
         done: &AtomicU64,
         cancel: &Cancel,
     ) -> Result<Replays> {
         let len = self.choices.len();
         limits::length("rewards", self.rewards.len(), len)?;
         limits::length("logged", self.propensities.len(), len)?;
-        match self.shown {
-            Shown::Contexts(rows) => {
-                limits::length("contexts", rows.len(), len)?;
-                // Checked here, so that an error has the row's own number.
-                rows.check(Picks::range(0..len))?;
-            }
-            Shown::Actions(rows, height) => {
-                limits::length("contexts", rows.len() / height.max(1), len)?
-            }
-            Shown::Nothing => (),
+        limits::length("contexts", self.offers.count(), len)?;
+        if let Offers::Contexts(rows) = self.offers {
+            // Checked here, so that an error has the row's own number.
+            rows.check_all(cancel)?;
         }
-        let (mut agreements, mut rounds) =
-            (limits::zeros("the replays", &[runs, len])?, vec![0; runs]);
+        let mut agreements = limits::zeros("the replays", &[runs, len])?;
+        let mut rounds = vec![0; runs];
         let parts = agreements.chunks_mut(len.max(1)).zip(&mut rounds).enumerate();
         threads::split(
             parts,
@@ -88,17 +70,19 @@ impl Log<'_> {
             |(): &mut (), (run, (agrees, rounds))| {
                 *rounds = self.play(
                     template,
-                    (self.order(run, runs), branch(seed, run as u64)),
+                    self.order(run, runs),
+                    branch(seed, run as u64),
                     agrees,
-                    (done, cancel),
+                    done,
+                    cancel,
                 )?;
                 Ok(())
             },
         )?;
 
         let (mut weights, mut base, mut values) = (vec![0.0; len], vec![0.0; len], Vec::new());
-        let (logged_mean, share) =
-            (self.rewards.iter().sum::<f64>() / len as f64, 1.0 / runs as f64);
+        let logged_mean = self.rewards.iter().sum::<f64>() / len as f64;
+        let share = 1.0 / runs as f64;
         for (run, agrees) in agreements.chunks(len.max(1)).enumerate() {
             // Each row is measured against the policy's mean over the rows before. That cannot bias
             // it, and it keeps the luck of how often the policy agrees with the log out of the value.
@@ -132,32 +116,28 @@ impl Log<'_> {
     fn play(
         &self,
         template: &dyn Template,
-        (order, seed): (impl Iterator<Item = usize>, u64),
+        order: impl Iterator<Item = usize>,
+        seed: u64,
         agrees: &mut [bool],
-        (done, cancel): (&AtomicU64, &Cancel),
+        done: &AtomicU64,
+        cancel: &Cancel,
     ) -> Result<u64> {
         let least = self.propensities.iter().copied().fold(1.0, f64::min);
-        let (mut coins, mut player) =
-            (random::seeded(branch(seed, 0)), template.start(branch(seed, 1))?);
+        let mut coins = random::seeded(branch(seed, 0));
+        let mut player = template.start(branch(seed, 1))?;
         let mut learnt = 0;
         for (step, row) in order.enumerate() {
             if step % 64 == 63 {
                 done.fetch_add(64, Relaxed);
                 cancel.check()?;
             }
-            let seen = match self.shown {
-                Shown::Contexts(rows) => Observation::Context(rows.slice(row..row + 1)),
-                Shown::Actions(rows, height) => {
-                    Observation::Actions(Actions::Fresh(rows.in_stack(row, height)))
-                }
-                Shown::Nothing => Observation::Nothing,
-            };
+            let offer = self.offers.get(row);
             // Every policy meets the same coins, which makes comparisons between them tighter.
             let is_kept = coins.random::<f64>() * self.propensities[row] < least;
-            let choice = player.suggest(&seen, &Cancel::never())?;
+            let choice = player.suggest(&offer, &Cancel::never())?;
             agrees[row] = choice as i64 == self.choices[row];
             if agrees[row] && is_kept {
-                player.accept(&seen, choice, self.rewards[row])?;
+                player.accept(&offer, choice, self.rewards[row])?;
                 learnt += 1;
             }
         }

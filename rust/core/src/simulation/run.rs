@@ -4,14 +4,12 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
-use super::Environment;
-use super::player::Template;
-use crate::cancel::Cancel;
-use crate::error::{Error, Result};
+use super::environment::Environment;
+use super::template::Template;
 use crate::kernel::threads;
-use crate::limits;
-use crate::model::width_nanoseconds;
+use crate::model::cost;
 use crate::random::branch;
+use crate::{Cancel, Error, Result, limits};
 
 /// Some runs of one environment.
 pub struct Experiment<'a> {
@@ -75,7 +73,7 @@ impl Experiment<'_> {
                 ));
             }
         }
-        let total = jobs.iter().map(|job| self.round_nanoseconds(job.0) * horizon as f64).sum();
+        let total = jobs.iter().map(|job| self.round_cost(job.0) * horizon as f64).sum();
         let nanoseconds = if self.parallel { total } else { 0.0 };
         threads::split(
             jobs.into_iter(),
@@ -86,9 +84,9 @@ impl Experiment<'_> {
         Ok(records)
     }
 
-    fn round_nanoseconds(&self, template: &dyn Template) -> f64 {
+    fn round_cost(&self, template: &dyn Template) -> f64 {
         let (rows, dim) = self.environment.shape();
-        50.0 + template.nanoseconds() + (rows + 8) as f64 * width_nanoseconds(dim)
+        50.0 + template.cost() + cost::scan(rows, dim)
     }
 
     fn play(&self, template: &dyn Template, run: usize, row: Row, cancel: &Cancel) -> Result<()> {
@@ -96,16 +94,15 @@ impl Experiment<'_> {
         let mut episode = self.environment.start(branch(seed, 0), cancel)?;
         let mut player = template.start(branch(seed, 1))?;
         // Serial runs call out to code of unknown cost, so they look up after every round.
-        let stride =
-            if self.parallel { (1e6 / self.round_nanoseconds(template)) as u64 + 1 } else { 1 };
+        let stride = if self.parallel { (1e6 / self.round_cost(template)) as u64 + 1 } else { 1 };
         // Plays are counted apart, as the rows of two runs share a cache line when choices are few.
         let (mut round, mut regret, mut plays) = (0, 0.0, row.plays.to_vec());
         for (&step, recorded) in self.steps.iter().zip(row.regret) {
             while round < step {
                 let rounds = stride.min(step - round);
-                // Short rounds are polled between strides, and long ones by their own searches.
+                // Short rounds are checked between strides, and long ones by their own searches.
                 let watch = if stride > 1 { &Cancel::never() } else { cancel };
-                episode.run(&mut *player, rounds, (&mut regret, &mut plays), watch)?;
+                episode.run(&mut *player, rounds, &mut regret, &mut plays, watch)?;
                 round += rounds;
                 self.rounds.fetch_add(rounds, Relaxed);
                 cancel.check()?;

@@ -2,9 +2,8 @@
 
 use faer::{Mat, MatRef};
 
-use crate::error::{Error, Result};
 use crate::kernel::Rows;
-use crate::limits;
+use crate::{Error, Result, limits};
 
 /// The cost of what is built on these grows with a high power of the dimension.
 const MOST_DIM: usize = 256;
@@ -15,8 +14,8 @@ pub(super) const NEGLIGIBLE: f64 = 1e-10;
 pub(super) fn normalised(sets: &[Rows]) -> Result<(Mat<f64>, f64)> {
     let first =
         sets.first().ok_or_else(|| Error::must_be("actions", "at least one set", "none"))?;
-    let (dim, mut values) =
-        (limits::count("the number of features", first.dim(), MOST_DIM)?, Vec::new());
+    let dim = limits::count("the number of features", first.dim(), MOST_DIM)?;
+    let mut values = Vec::new();
     for rows in sets {
         rows.check_dim(dim)?;
         rows.check_not_empty()?;

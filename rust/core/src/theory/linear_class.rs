@@ -11,10 +11,8 @@ use faer::{Col, ColRef, Mat, MatRef};
 use super::bounds::dimension_bound;
 use super::eluder::{Bracket, Clock};
 use super::geometry::{columns, normalised, principal_axes};
-use crate::cancel::Cancel;
-use crate::error::{Error, Result};
 use crate::kernel::Rows;
-use crate::limits;
+use crate::{Cancel, Error, Result, limits};
 
 /// Up to this many actions, all feasible sets are tried.
 const MOST_FOR_EXACT: usize = 20;
@@ -43,18 +41,18 @@ impl Constraint {
     /// of `x`. Bisecting on the log-odds of `mu` copes with an optimum at either end.
     fn widest(&self, x: ColRef<f64>) -> (f64, Col<f64>) {
         let z = self.axes.transpose() * x;
-        let direction = |odds: f64| {
+        let direction = |split_uniform: f64| {
             z.iter()
                 .zip(&self.stiffness)
-                .map(move |(z, l)| (z * (1.0 + odds) / (odds * l + 1.0), l))
+                .map(move |(z, l)| (z * (1.0 + split_uniform) / (split_uniform * l + 1.0), l))
         };
         let (mut low, mut high) = (1e-30_f64, 1e30_f64);
         for _ in 0..48 {
-            let odds = (low * high).sqrt();
-            if direction(odds).map(|(y, l)| y * y * (1.0 - l)).sum::<f64>() > 0.0 {
-                high = odds
+            let split_uniform = (low * high).sqrt();
+            if direction(split_uniform).map(|(y, l)| y * y * (1.0 - l)).sum::<f64>() > 0.0 {
+                high = split_uniform
             } else {
-                low = odds
+                low = split_uniform
             }
         }
         let (ball, band) = direction(high)
@@ -80,11 +78,7 @@ fn level(eps: f64, theta_bound: f64, longest: f64) -> Result<f64> {
 }
 
 /// The most that two functions can differ at `action` while within `eps` over the predecessors.
-pub fn linear_width(
-    action: &Rows,
-    predecessors: &Rows,
-    (eps, theta_bound): (f64, f64),
-) -> Result<f64> {
+pub fn linear_width(action: &Rows, predecessors: &Rows, eps: f64, theta_bound: f64) -> Result<f64> {
     let (points, longest) =
         normalised(&[*action, *predecessors][..if predecessors.is_empty() { 1 } else { 2 }])?;
     let constraint =
@@ -95,7 +89,8 @@ pub fn linear_width(
 /// Each step's pair is `theta` and `−theta`, and only the first is given.
 pub fn linear_eluder_dimension(
     actions: &Rows,
-    (eps, theta_bound): (f64, f64),
+    eps: f64,
+    theta_bound: f64,
     seconds: f64,
     cancel: &Cancel,
 ) -> Result<Bracket<Vec<f64>>> {
@@ -135,10 +130,9 @@ impl Class<'_> {
         before: &[usize],
         candidates: &[usize],
     ) -> Result<Vec<(f64, usize, Col<f64>)>> {
-        let (constraint, mut found) = (
-            Constraint::new(columns(self.points.as_ref(), before).as_ref(), self.level)?,
-            Vec::new(),
-        );
+        let constraint =
+            Constraint::new(columns(self.points.as_ref(), before).as_ref(), self.level)?;
+        let mut found = Vec::new();
         for &action in candidates {
             self.clock.check()?;
             let (width, rho) = constraint.widest(self.points.col(action));

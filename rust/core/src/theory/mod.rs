@@ -8,7 +8,7 @@ mod lower_bound;
 mod spanner;
 mod vc;
 
-pub use bounds::{Link, LinkedClass, Setting, log_covering_number};
+pub use bounds::dimension_bound;
 pub use eluder::{Bracket, eluder_dimension, is_independent};
 pub use linear_class::{linear_eluder_dimension, linear_width};
 pub use lower_bound::{LowerBound, lower_bound};

@@ -3,9 +3,8 @@
 use faer::linalg::solvers::Solve;
 
 use super::geometry::{columns, equilibrate, greedy_basis, normalised, whitened};
-use crate::cancel::Cancel;
-use crate::error::Result;
 use crate::kernel::Rows;
+use crate::{Cancel, Result};
 
 /// Rows, as many as the rank and in rising order, of which every row is a combination with
 /// coefficients from −1 to 1.

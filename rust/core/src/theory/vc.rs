@@ -1,9 +1,8 @@
 //! The Vapnik–Chervonenkis dimension of a table of two values.
 
 use super::eluder::checked_table;
-use crate::cancel::Cancel;
-use crate::error::{Error, Result};
 use crate::kernel::Rows;
+use crate::{Cancel, Error, Result};
 
 /// The most columns on which the rows show every pattern. It takes exponential time at worst.
 pub fn vc_dimension(table: &Rows, cancel: &Cancel) -> Result<usize> {

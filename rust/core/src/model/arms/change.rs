@@ -1,12 +1,12 @@
 //! Arms and features that come and go, and the data of other copies.
 
 use super::{Arm, ArmsModel, check_size};
-use crate::cancel::Cancel;
-use crate::error::{Error, Result};
-use crate::kernel::{Padded, threads};
-use crate::limits;
-use crate::model::tally::Misfit;
-use crate::model::{Footprint, Ridge, merge, update_nanoseconds};
+use crate::kernel::{Padded, WeightedRow, threads};
+use crate::model::footprint::Footprint;
+use crate::model::reward_stats::ResidualSums;
+use crate::model::ridge::{NewFeatures, Ridge};
+use crate::model::{cost, merge};
+use crate::{Cancel, Error, Result, limits};
 
 const COPIED_TWICE: &str = "was copied from another in both policies, whose data would count twice: \
                             copy it before they part, and pass that state as base";
@@ -44,7 +44,7 @@ impl ArmsModel {
             copied + usize::from(is_full) * 2 * size_of_val(&self.arms[..]),
         )?;
         let model = like.and_then(|arm| self.arms[arm].clone());
-        self.arms.push(model.map(|arm| Arm { copied: true, since: self.tally.count(), ..arm }));
+        self.arms.push(model.map(|arm| Arm { copied: true, since: self.stats.count(), ..arm }));
         self.clock += 1;
         self.stamps.push(self.clock);
         Ok(())
@@ -74,48 +74,50 @@ impl ArmsModel {
                 + rows.map_or(0, |rows| grown.arm_bytes() + 16 * rows * grown.coefficients())
         };
         limits::reserve("the new features", self.arms.iter().flatten().map(each).sum())?;
-        let (at, variance, mut arms) =
-            (self.dim(), self.prior.variance(), std::mem::take(&mut self.arms));
+        let new = NewFeatures { at: self.dim(), count, variance: self.prior.variance() };
+        let mut arms = std::mem::take(&mut self.arms);
         for Arm { ridge, history, .. } in arms.iter_mut().flatten() {
             if let Some(glm) = history {
-                glm.insert(ridge, (at, count, variance), grown.arms());
+                glm.insert(ridge, new, grown.arms());
             }
-            *ridge = ridge.inserted(at, count, variance);
+            *ridge = ridge.inserted(new);
         }
-        *self = Self { arms, tally: self.tally, age: self.age, inflation: self.inflation, ..grown };
+        *self = Self {
+            arms,
+            stats: self.stats,
+            age: self.age,
+            variance_scale: self.variance_scale,
+            ..grown
+        };
         Ok(())
-    }
-
-    /// Roughly the most that [`merged`](Self::merged) takes for this many arms.
-    pub fn merge_nanoseconds(&self, arms: usize) -> f64 {
-        3.0 * (arms * self.coefficients()) as f64 * update_nanoseconds(self.coefficients())
     }
 
     /// This model with what `other` has learnt since `base`. All three share the prior.
     pub fn merged(
         &self,
-        (other, base): (&Self, Option<&Self>),
+        other: &Self,
+        base: Option<&Self>,
         arms: &[ArmMatch],
         cancel: &Cancel,
     ) -> Result<Self> {
         limits::reserve("the merge", self.bytes() + other.bytes() + 12 * self.arm_bytes())?;
-        let base_count = base.map_or(0, |base| base.tally.count());
-        if base_count > self.tally.count().min(other.tally.count()) {
+        let base_count = base.map_or(0, |base| base.stats.count());
+        if base_count > self.stats.count().min(other.stats.count()) {
             return Err(merge::not_a_base());
         }
         let mut next = Self::new(&self.prior, arms.len(), self.intercept)?;
-        next.tally = self.tally.merged(other.tally, base.map(|base| base.tally));
-        let offset = next.tally.offset();
-        let mut misfits = vec![Misfit::default(); arms.len()];
-        let parts = arms.iter().enumerate().zip(next.arms.iter_mut().zip(&mut misfits));
-        let nanoseconds = self.merge_nanoseconds(arms.len());
+        next.stats = self.stats.merged(other.stats, base.map(|base| base.stats));
+        let offset = next.stats.offset();
+        let mut all_sums = vec![ResidualSums::default(); arms.len()];
+        let parts = arms.iter().enumerate().zip(next.arms.iter_mut().zip(&mut all_sums));
+        let nanoseconds = arms.len() as f64 * cost::merge(self.coefficients());
         threads::split(
             parts,
             nanoseconds,
             cancel,
-            |(): &mut (), ((at, places), (out, misfit))| {
-                let (own, added) =
-                    (self.shifted(places.own, offset), other.shifted(places.other, offset));
+            |(): &mut (), ((at, places), (out, residual_sums))| {
+                let own = self.shifted(places.own, offset);
+                let added = other.shifted(places.other, offset);
                 let start = base.and_then(|base| base.shifted(places.base, offset));
                 *out = match (own, added, start) {
                     (own, _, _) if places.other.is_none() => own,
@@ -126,14 +128,20 @@ impl ArmsModel {
                     (Some(own), Some(added), None) => {
                         let copied = own.copied || added.copied;
                         let ridge =
-                            sum(own.ridge, (&added.ridge, &self.untrained), misfit, cancel)?;
+                            sum(own.ridge, &added.ridge, &self.untrained, residual_sums, cancel)?;
                         Some(Arm { ridge, copied, ..own })
                     }
                     (Some(own), Some(added), Some(start))
                         if added.continues(&start, base_count) =>
                     {
                         Some(Arm {
-                            ridge: sum(own.ridge, (&added.ridge, &start.ridge), misfit, cancel)?,
+                            ridge: sum(
+                                own.ridge,
+                                &added.ridge,
+                                &start.ridge,
+                                residual_sums,
+                                cancel,
+                            )?,
                             ..own
                         })
                     }
@@ -142,7 +150,9 @@ impl ArmsModel {
                 Ok(())
             },
         )?;
-        misfits.into_iter().for_each(|misfit| next.tally.misfit.merge(misfit, 1.0));
+        all_sums
+            .into_iter()
+            .for_each(|residual_sums| next.stats.residual_sums.merge(residual_sums, 1.0));
         cancel.confirm()?;
         Ok(next)
     }
@@ -150,7 +160,7 @@ impl ArmsModel {
     /// A copy of a trained arm, as if its rewards had been measured from another offset.
     fn shifted(&self, arm: Option<usize>, offset: f64) -> Option<Arm> {
         let mut arm = self.arms[arm?].clone()?;
-        arm.shift(self.tally.offset() - offset);
+        arm.shift(self.stats.offset() - offset);
         Some(arm)
     }
 }
@@ -158,8 +168,9 @@ impl ArmsModel {
 /// `own` with what `added` has learnt since `start`.
 fn sum(
     mut own: Ridge<2>,
-    (added, start): (&Ridge<2>, &Ridge<2>),
-    misfit: &mut Misfit,
+    added: &Ridge<2>,
+    start: &Ridge<2>,
+    residual_sums: &mut ResidualSums,
     cancel: &Cancel,
 ) -> Result<Ridge<2>> {
     if !(own.may_follow(start) && added.may_follow(start)) {
@@ -170,7 +181,12 @@ fn sum(
         [(added, 1.0), (start, -1.0)].into_iter().filter(|_| added.count > start.count)
     {
         source.each_row(cancel, |row, weight, targets| {
-            own.absorb((row, sign * weight), targets, &mut gain, misfit);
+            own.absorb(
+                WeightedRow { x: row, weight: sign * weight },
+                targets,
+                &mut gain,
+                residual_sums,
+            );
         })?;
     }
     own.count += added.count - start.count;

@@ -1,11 +1,12 @@
 //! Every arm's mean or width, at many contexts.
 
 use super::ArmsModel;
-use crate::cancel::Cancel;
-use crate::error::Result;
-use crate::kernel::{self, BATCH, Batch, Isa, Padded, Picks, Rows, Tile, threads};
-use crate::limits;
-use crate::model::{Quantity, width_nanoseconds};
+use crate::kernel::{
+    self, BATCH, Batch, Isa, Optimistic, Padded, RowSelection, Rows, Tile, threads,
+};
+use crate::model::cost;
+use crate::model::ridge::Quantity;
+use crate::{Cancel, Result, limits};
 
 impl ArmsModel {
     /// The mean or the width of each arm at each context, a row to a context.
@@ -17,14 +18,14 @@ impl ArmsModel {
     ) -> Result<Vec<f64>> {
         contexts.check_dim(self.dim())?;
         let mut values = limits::zeros("the result", &[contexts.len(), self.arms()])?;
-        let all = Picks::range(0..contexts.len());
+        let all = RowSelection::range(0..contexts.len());
         let parts = all.chunks(BATCH).zip(values.chunks_mut(BATCH * self.arms()));
-        let nanoseconds = width_nanoseconds(self.dim()) * (contexts.len() * self.arms()) as f64;
-        threads::split(parts, nanoseconds, cancel, |table: &mut Table, (picks, out)| {
-            table.fill(self, (contexts, picks), quantity, out, cancel)
+        let nanoseconds = cost::width(self.dim()) * (contexts.len() * self.arms()) as f64;
+        threads::split(parts, nanoseconds, cancel, |work: &mut Workspace, (picks, out)| {
+            work.fill(self, contexts, picks, quantity, out, cancel)
         })?;
-        if quantity == Quantity::Width && self.inflation > 1.0 {
-            let scale = self.inflation.sqrt();
+        if quantity == Quantity::Width && self.variance_scale > 1.0 {
+            let scale = self.variance_scale.sqrt();
             values.iter_mut().for_each(|width| *width *= scale);
         }
         Ok(if quantity == Quantity::Mean { self.prior.to_rewards(values) } else { values })
@@ -33,24 +34,25 @@ impl ArmsModel {
 
 /// Workspace for evaluating every arm at a batch of contexts.
 #[derive(Default)]
-struct Table {
+struct Workspace {
     x: Padded,
     contexts: Vec<f64>,
     tile: Tile,
     batch: Batch,
 }
 
-impl Table {
+impl Workspace {
     fn fill(
         &mut self,
         model: &ArmsModel,
-        (contexts, picks): (&Rows, Picks),
+        contexts: &Rows,
+        picks: RowSelection,
         quantity: Quantity,
         out: &mut [f64],
         cancel: &Cancel,
     ) -> Result<()> {
-        model.read_contexts((contexts, picks), &mut self.x, &mut self.contexts)?;
-        let (isa, all) = (Isa::active(), Picks::range(0..picks.len()));
+        model.read_contexts(contexts, picks, &mut self.x, &mut self.contexts)?;
+        let (isa, all) = (Isa::active(), RowSelection::range(0..picks.len()));
         let rows = Rows::doubles("contexts", &self.contexts, model.coefficients());
         let mut theta = Padded::zeros(model.coefficients());
         for arm in 0..model.arms() {
@@ -68,7 +70,8 @@ impl Table {
                 kernel::dots(isa, &rows, all, &theta, f64::INFINITY, &mut self.batch);
                 self.batch.scores()
             } else {
-                let query = (&model.arm(arm).factor, &theta, 0.0);
+                let query =
+                    Optimistic { factor: &model.arm(arm).factor, theta: &theta, alpha: 0.0 };
                 self.tile.score(isa, &rows, all, query, f64::INFINITY, &mut self.batch);
                 self.batch.widths()
             };

@@ -1,16 +1,14 @@
 //! How the arms learn, and forget.
 
 use super::{Arm, ArmsModel};
-use crate::cancel::Cancel;
-use crate::error::Result;
-use crate::kernel::{Picks, Rows, threads};
-use crate::limits;
-use crate::model::batch::{self, Design};
-use crate::model::forgetting::{self, TopUp};
-use crate::model::glm::{self, Glm};
+use crate::kernel::{RowSelection, Rows, WeightedRow, threads};
+use crate::model::batch::Design;
+use crate::model::forgetting::TopUp;
+use crate::model::glm::Glm;
 use crate::model::observations::{Observations, check_one};
-use crate::model::tally::Misfit;
-use crate::model::{update_nanoseconds, width_nanoseconds};
+use crate::model::reward_stats::ResidualSums;
+use crate::model::{batch, cost, forgetting, glm};
+use crate::{Cancel, Result, limits};
 
 impl ArmsModel {
     #[inline]
@@ -29,36 +27,34 @@ impl ArmsModel {
         }
     }
 
-    /// Roughly how long this many updates will spend on renewing the arms.
+    /// Roughly the nanoseconds that this many updates will spend on renewing the arms.
     #[inline]
-    fn renewal_nanoseconds(&self, steps: usize) -> f64 {
+    fn renewal_cost(&self, steps: usize) -> f64 {
         if !self.forgets() || self.age_after(steps as u64) == self.age + steps as u64 {
             return 0.0;
         }
-        (self.arms() * self.coefficients()) as f64 * update_nanoseconds(self.coefficients())
+        (self.arms() * self.coefficients()) as f64 * cost::update(self.coefficients())
     }
 
-    /// Roughly how long an arm's next update will pause, to refit or to renew.
+    /// Roughly the nanoseconds for which an arm's next update will pause, to refit or to renew.
     #[inline]
-    pub fn pause_nanoseconds(&self, arm: usize) -> f64 {
+    pub fn pause_cost(&self, arm: usize) -> f64 {
         match &self.arms[arm] {
-            Some(Arm { ridge, history: Some(glm), .. }) => glm.pause_nanoseconds(ridge),
-            _ => self.renewal_nanoseconds(1),
+            Some(Arm { ridge, history: Some(glm), .. }) => glm.refit_cost(ridge),
+            _ => self.renewal_cost(1),
         }
     }
 
-    /// Roughly how long a batch with these arms will take.
+    /// Roughly the nanoseconds that a batch with these arms will take.
     #[inline]
-    pub fn batch_nanoseconds(&self, arms: &[u32]) -> f64 {
+    pub fn batch_cost(&self, arms: &[i64]) -> f64 {
         let pauses = match self.prior.family() {
-            Some(_) => arms
-                .iter()
-                .take(1000)
-                .map(|&arm| 100.0 + self.pause_nanoseconds(arm as usize))
-                .sum(),
-            None => self.renewal_nanoseconds(arms.len()),
+            Some(_) => {
+                arms.iter().take(1000).map(|&arm| 100.0 + self.pause_cost(arm as usize)).sum()
+            }
+            None => self.renewal_cost(arms.len()),
         };
-        (10.0 + 4.0 * width_nanoseconds(self.dim())) * arms.len() as f64 + pauses
+        (10.0 + 4.0 * cost::width(self.dim())) * arms.len() as f64 + pauses
     }
 
     /// Roughly the memory that an arm needs to learn this many rows, one by one.
@@ -77,13 +73,14 @@ impl ArmsModel {
     pub fn update(
         &mut self,
         arm: usize,
-        context: (&Rows, usize),
+        contexts: &Rows,
+        row: usize,
         reward: f64,
         weight: f64,
     ) -> Result<()> {
         self.check_arm(arm)?;
         limits::reserve("the arm's model", self.growth_bytes(arm, 1))?;
-        self.learn(arm, context, reward, weight)
+        self.learn(arm, contexts, row, reward, weight)
     }
 
     /// The same for an arm that exists, once the memory is known to be there.
@@ -91,7 +88,8 @@ impl ArmsModel {
     fn learn(
         &mut self,
         arm: usize,
-        (contexts, row): (&Rows, usize),
+        contexts: &Rows,
+        row: usize,
         reward: f64,
         weight: f64,
     ) -> Result<()> {
@@ -105,18 +103,24 @@ impl ArmsModel {
         if self.forgets() {
             self.forget();
         }
-        let targets = [self.tally.record(reward, weight), f64::from(self.intercept)];
+        let targets = [self.stats.record(reward, weight), f64::from(self.intercept)];
         let own = self.arms[arm]
-            .get_or_insert_with(|| Arm::new(self.untrained.clone(), self.tally.count() - 1));
+            .get_or_insert_with(|| Arm::new(self.untrained.clone(), self.stats.count() - 1));
         if let Some(family) = self.prior.family() {
             let history = own.history.get_or_insert_with(|| {
                 Box::new(Glm::new(family, self.untrained.clone(), self.stamps.len()))
             });
-            history.observe(&mut own.ridge, (&self.x, weight), reward, &mut self.gain);
+            history.observe(
+                &mut own.ridge,
+                WeightedRow { x: &self.x, weight },
+                reward,
+                &mut self.gain,
+            );
         } else {
-            let (row, mut misfit) = ((&self.x, weight * self.inflation), Misfit::default());
-            own.ridge.observe(row, targets, &mut self.gain, &mut misfit);
-            self.tally.misfit.merge(misfit, 1.0 / self.inflation);
+            let row = WeightedRow { x: &self.x, weight: weight * self.variance_scale };
+            let mut residual_sums = ResidualSums::default();
+            own.ridge.observe(row, targets, &mut self.gain, &mut residual_sums);
+            self.stats.residual_sums.merge(residual_sums, 1.0 / self.variance_scale);
         }
         self.stamps[arm] = self.clock;
         Ok(())
@@ -125,15 +129,21 @@ impl ArmsModel {
     /// Ages the model by one update.
     #[inline(never)]
     fn forget(&mut self) {
-        self.tally.fade(self.prior.discount());
-        (self.age, self.inflation) = (self.age_after(1), self.inflation / self.prior.discount());
+        self.stats.fade(self.prior.discount());
+        (self.age, self.variance_scale) =
+            (self.age_after(1), self.variance_scale / self.prior.discount());
         if self.age == 0 {
-            let decay = 1.0 / std::mem::replace(&mut self.inflation, 1.0);
-            let shift = self.tally.recentre();
+            let decay = 1.0 / std::mem::replace(&mut self.variance_scale, 1.0);
+            let shift = self.stats.recentre();
             for (arm, stamp) in self.arms.iter_mut().zip(&mut self.stamps) {
                 let Some(arm) = arm else { continue };
                 arm.shift(shift);
-                self.top_up.renew((&mut arm.ridge, &self.prior), decay, &mut self.tally.misfit);
+                self.top_up.renew(
+                    &mut arm.ridge,
+                    &self.prior,
+                    decay,
+                    &mut self.stats.residual_sums,
+                );
                 *stamp = self.clock;
             }
         }
@@ -142,44 +152,47 @@ impl ArmsModel {
     /// Learns all of the observations or, after an error, none. Row `i` belongs to `arms[i]`.
     pub fn update_batch(
         &mut self,
-        arms: &[u32],
+        arms: &[i64],
         data: Observations,
         cancel: &Cancel,
     ) -> Result<()> {
-        data.rows.check_dim(self.dim())?;
-        limits::length("arms", arms.len(), data.rows.len())?;
-        arms.iter().max().map_or(Ok(()), |&arm| self.check_arm(arm as usize))?;
-        let batch = (data, self.prior.discount());
-        forgetting::in_pieces(self, batch, cancel, |model, piece, rows| {
+        arms.iter().map(|&arm| arm as usize).max().map_or(Ok(()), |arm| self.check_arm(arm))?;
+        forgetting::in_pieces(self, data, self.prior.discount(), cancel, |model, piece, rows| {
             model.fit(&arms[rows], piece, cancel)
         })
     }
 
-    fn fit(&mut self, arms: &[u32], data: Observations, cancel: &Cancel) -> Result<()> {
-        let renews = self.renewal_nanoseconds(arms.len()) > 0.0;
+    fn fit(&mut self, arms: &[i64], data: Observations, cancel: &Cancel) -> Result<()> {
+        let renews = self.renewal_cost(arms.len()) > 0.0;
         if self.prior.family().is_some() || (data.are_few() && !renews) {
             let order = grouped(arms, self.arms());
             let groups = order.chunk_by(|&a, &b| arms[a as usize] == arms[b as usize]);
             let growth =
                 groups.map(|rows| self.growth_bytes(arms[rows[0] as usize] as usize, rows.len()));
             limits::reserve("the batch", growth.sum())?;
-            let cost = (self.prior.family(), glm::row_nanoseconds(self.dim()));
-            return data.stream(self, cost, cancel, |model, rows, row| {
-                model.learn(arms[row] as usize, (rows, row), data.rewards[row], data.weight(row))
-            });
+            return data.stream(
+                self,
+                self.prior.family(),
+                cost::glm_row(self.dim()),
+                cancel,
+                |model, rows, row| {
+                    model.learn(arms[row] as usize, rows, row, data.rewards[row], data.weight(row))
+                },
+            );
         }
         let discount = self.prior.discount();
-        let mut tally = data.tallied(self.tally, discount);
-        let steps = tally.count() - self.tally.count();
+        let mut stats = data.recorded(self.stats, discount);
+        let steps = stats.count() - self.stats.count();
         let age = if self.forgets() { self.age_after(steps) } else { 0 };
-        let inflation = 1.0 / forgetting::decay(discount, age);
+        let variance_scale = 1.0 / forgetting::decay(discount, age);
         // All renewals along the way come to one, by what is left of the data up to the last.
         let renewal = (self.forgets() && age < self.age + steps)
             .then(|| forgetting::decay(discount, self.age + steps - age));
-        let shift = if renewal.is_some() { tally.recentre() } else { 0.0 };
-        let faded = self.forgets().then(|| forgetting::faded_weights(&data, discount, inflation));
+        let shift = if renewal.is_some() { stats.recentre() } else { 0.0 };
+        let faded =
+            self.forgets().then(|| forgetting::faded_weights(&data, discount, variance_scale));
         let faded = Observations { weights: faded.as_deref().or(data.weights), ..data };
-        let design = Design { data: faded, intercept: self.intercept, offset: tally.offset() };
+        let design = Design { data: faded, intercept: self.intercept, offset: stats.offset() };
 
         let order = grouped(arms, self.arms());
         let groups = order.chunk_by(|&a, &b| arms[a as usize] == arms[b as usize]);
@@ -193,23 +206,24 @@ impl ArmsModel {
         let longest = jobs.iter().map(|job| job.1.len()).max().unwrap_or(0);
         let work = 2 * batch::workspace_bytes(self.coefficients(), longest);
         limits::reserve("the batch", jobs.len() * self.arm_bytes() + work)?;
-        let mut fits: Vec<_> = jobs.into_iter().map(|job| (job, None, Misfit::default())).collect();
-        let nanoseconds = self.batch_nanoseconds(arms);
+        let mut fits: Vec<_> =
+            jobs.into_iter().map(|job| (job, None, ResidualSums::default())).collect();
+        let nanoseconds = self.batch_cost(arms);
         threads::split(
             fits.iter_mut(),
             nanoseconds,
             cancel,
-            |top_up: &mut TopUp, ((arm, rows), out, misfit)| {
-                let untrained = || Arm::new(self.untrained.clone(), self.tally.count());
+            |top_up: &mut TopUp, ((arm, rows), out, residual_sums)| {
+                let untrained = || Arm::new(self.untrained.clone(), self.stats.count());
                 let mut own = self.arms[*arm].clone().unwrap_or_else(untrained);
                 own.shift(shift);
                 let ridge = &mut own.ridge;
                 if let (Some(decay), Some(_)) = (renewal, &self.arms[*arm]) {
-                    top_up.renew((ridge, &self.prior), decay, misfit);
+                    top_up.renew(ridge, &self.prior, decay, residual_sums);
                 }
                 let count = ridge.count
                     + rows.iter().filter(|&&row| data.weight(row as usize) > 0.0).count() as u64;
-                ridge.fit(design, Picks::List(rows), misfit, cancel)?;
+                ridge.fit(design, RowSelection::List(rows), residual_sums, cancel)?;
                 ridge.count = count;
                 *out = (count > 0).then_some(own);
                 Ok(())
@@ -217,17 +231,17 @@ impl ArmsModel {
         )?;
         cancel.confirm()?;
         self.clock += 1;
-        for ((arm, _), fitted, misfit) in fits {
+        for ((arm, _), fitted, residual_sums) in fits {
             (self.arms[arm], self.stamps[arm]) = (fitted, self.clock);
-            tally.misfit.merge(misfit, 1.0 / inflation);
+            stats.residual_sums.merge(residual_sums, 1.0 / variance_scale);
         }
-        (self.tally, self.age, self.inflation) = (tally, age, inflation);
+        (self.stats, self.age, self.variance_scale) = (stats, age, variance_scale);
         Ok(())
     }
 }
 
 /// The row numbers, sorted by arm and then by row.
-fn grouped(arms: &[u32], count: usize) -> Vec<u32> {
+fn grouped(arms: &[i64], count: usize) -> Vec<u32> {
     let mut order: Vec<_> = (0..arms.len() as u32).collect();
     if arms.len() < count {
         order.sort_by_key(|&row| arms[row as usize]);

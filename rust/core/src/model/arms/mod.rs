@@ -6,7 +6,7 @@
 //!
 //! Under forgetting all arms age with every update, played or not. So that an update need not touch
 //! them all, they are left as they are, and new rows are weighed up instead: an arm holds
-//! `V·inflation`. Every so often all are renewed, which restores their ridge and an inflation of 1.
+//! `V·variance_scale`. Every so often all are renewed, which restores their ridge and a scale of 1.
 
 mod change;
 mod evaluate;
@@ -14,14 +14,14 @@ mod learn;
 
 pub use change::ArmMatch;
 
+use super::footprint::Footprint;
+use super::forgetting;
 use super::glm::Glm;
 use super::prior::Prior;
+use super::reward_stats::RewardStats;
 use super::ridge::Ridge;
-use super::tally::Tally;
-use super::{Footprint, forgetting};
-use crate::error::{Error, Result};
-use crate::kernel::{self, Factor, Isa, Padded, Picks, Rows};
-use crate::limits;
+use crate::kernel::{self, Isa, Padded, RowSelection, Rows, UdFactor};
+use crate::{Error, Result, limits};
 
 /// The memory of an arm that has no data, with room for the caller's label.
 const SLOT_BYTES: usize = size_of::<Option<Arm>>() + 32;
@@ -30,15 +30,15 @@ const SLOT_BYTES: usize = size_of::<Option<Arm>>() + 32;
 #[derive(Clone, Debug)]
 pub struct ArmsModel {
     /// An arm with no data is `None`, and reads as `untrained`.
-    pub(crate) arms: Vec<Option<Arm>>,
+    pub(super) arms: Vec<Option<Arm>>,
     untrained: Ridge<2>,
     prior: Prior,
     intercept: bool,
-    pub(crate) tally: Tally,
+    pub(super) stats: RewardStats,
     /// The updates since the arms were last renewed.
-    pub(crate) age: u64,
+    pub(super) age: u64,
     /// `discount^−age`, as a running product.
-    pub(crate) inflation: f64,
+    pub(super) variance_scale: f64,
     longest_period: u64,
     /// Counts changes to the model. Each arm's stamp is the clock at its last change.
     clock: u64,
@@ -50,14 +50,14 @@ pub struct ArmsModel {
 
 /// An arm that has data.
 #[derive(Clone, Debug)]
-pub(crate) struct Arm {
-    pub(crate) ridge: Ridge<2>,
+pub(super) struct Arm {
+    pub(super) ridge: Ridge<2>,
     /// For a generalised linear model, whose prior is not centred.
-    pub(crate) history: Option<Box<Glm<2>>>,
+    pub(super) history: Option<Box<Glm<2>>>,
     /// Whether it began as a copy of another arm.
-    pub(crate) copied: bool,
+    pub(super) copied: bool,
     /// The whole model's count before the arm had data.
-    pub(crate) since: u64,
+    pub(super) since: u64,
 }
 
 impl Arm {
@@ -94,9 +94,9 @@ impl ArmsModel {
             untrained: prior.start(dim),
             intercept,
             prior: prior.clone(),
-            tally: Tally::new(intercept && prior.family().is_none()),
+            stats: RewardStats::new(intercept && prior.family().is_none()),
             age: 0,
-            inflation: 1.0,
+            variance_scale: 1.0,
             longest_period: forgetting::longest_period(prior.discount()),
             clock: 1,
             stamps: vec![1; arms],
@@ -107,7 +107,7 @@ impl ArmsModel {
     }
 
     /// Roughly the memory that an arm takes once it has data.
-    pub(crate) fn arm_bytes(&self) -> usize {
+    pub(super) fn arm_bytes(&self) -> usize {
         Ridge::<2>::bytes(self.coefficients())
     }
 
@@ -118,8 +118,8 @@ impl ArmsModel {
 
     /// What the arms' own variances must be multiplied by, under forgetting.
     #[inline]
-    pub fn inflation(&self) -> f64 {
-        self.inflation
+    pub fn variance_scale(&self) -> f64 {
+        self.variance_scale
     }
 
     /// The number of arms.
@@ -153,8 +153,8 @@ impl ArmsModel {
 
     /// The sums over all arms' rewards.
     #[inline]
-    pub fn tally(&self) -> &Tally {
-        &self.tally
+    pub fn stats(&self) -> &RewardStats {
+        &self.stats
     }
 
     /// Calls `visit` for each arm that has changed since `seen`, and moves `seen` to now.
@@ -172,7 +172,7 @@ impl ArmsModel {
     /// The part of every mean that does not depend on the arm or the context.
     #[inline]
     pub fn baseline(&self) -> f64 {
-        self.tally.offset() + self.tally.centre()
+        self.stats.offset() + self.stats.centre()
     }
 
     /// Checks one of `contexts` and writes it to `x`, with the intercept's 1.
@@ -188,7 +188,8 @@ impl ArmsModel {
     /// The same for some of them, which replace `out` one after another. The last is left in `x`.
     pub fn read_contexts(
         &self,
-        (contexts, picks): (&Rows, Picks),
+        contexts: &Rows,
+        picks: RowSelection,
         x: &mut Padded,
         out: &mut Vec<f64>,
     ) -> Result<()> {
@@ -200,26 +201,26 @@ impl ArmsModel {
         Ok(())
     }
 
-    /// An arm's mean, less the baseline, and its variance over the inflation, at `x` from [`Self::read_context`].
+    /// An arm's mean, less the baseline, and its variance over the variance scale, at `x` from [`Self::read_context`].
     #[inline]
     pub fn moments(&self, arm: usize, x: &Padded) -> (f64, f64) {
         let ridge = self.arm(arm);
         let ([own, constant], variance) = ridge.factor.moments(Isa::active(), x, &ridge.estimates);
-        (own - self.tally.centre() * constant, variance)
+        (own - self.stats.centre() * constant, variance)
     }
 
     /// The first of [`Self::moments`], in O(d).
     #[inline]
     pub fn mean(&self, arm: usize, x: &Padded) -> f64 {
         let [own, constant] = kernel::products(Isa::active(), x, &self.arm(arm).estimates);
-        own - self.tally.centre() * constant
+        own - self.stats.centre() * constant
     }
 
     /// Writes the coefficients of an arm's mean less the baseline.
     pub fn write_offsets(&self, arm: usize, out: &mut [f64]) {
         let [own, constant] = &self.arm(arm).estimates;
         for (out, (own, constant)) in out.iter_mut().zip(own.iter().zip(constant.iter())) {
-            *out = own - self.tally.centre() * constant;
+            *out = own - self.stats.centre() * constant;
         }
     }
 
@@ -238,8 +239,8 @@ impl ArmsModel {
 }
 
 /// Checks that this many arms fit, with contexts of `dim` features and this many coefficients.
-fn check_size(arms: usize, dim: usize, coefficients: usize) -> Result<()> {
-    let each = Factor::size(coefficients) + 2 * coefficients;
+pub(super) fn check_size(arms: usize, dim: usize, coefficients: usize) -> Result<()> {
+    let each = UdFactor::size(coefficients) + 2 * coefficients;
     let place = format_args!("the number of arms, with {dim} features,");
     limits::count(place, arms, (limits::MAX_VALUES / each).min(limits::MAX_ARMS)).map(drop)
 }

@@ -5,15 +5,14 @@ use std::fmt::Display;
 
 use rand_distr::{Distribution, Gamma};
 
-use super::{IndexRule, Sums, check_unit};
-use crate::cancel::Cancel;
-use crate::error::Result;
+use super::rule::{IndexRule, Sums, check_unit};
+use crate::Result;
 use crate::model::Pulls;
-use crate::policy::chances::Chances;
-use crate::policy::classes::Parts;
-use crate::policy::recipe::Arguments;
-use crate::random::Generator;
-use crate::search::{Available, Leaders};
+use crate::policy::any::AnyPolicy;
+use crate::policy::arguments::Arguments;
+use crate::policy::generic::Policy;
+use crate::policy::learners::indexed::Indexed;
+use crate::search::{Call, TopK};
 
 /// Posterior sampling for rewards from 0 to 1, under a uniform prior.
 #[derive(Clone, Debug)]
@@ -30,53 +29,33 @@ fn gammas(pulls: &Pulls, action: usize) -> [Gamma<f64>; 2] {
         .map(|seen| Gamma::new(1.0 + seen, 1.0).expect("it is at least 1"))
 }
 
-pub(in crate::policy) fn build(arguments: &mut Arguments) -> Result<Parts> {
+pub(crate) fn build(arguments: &mut Arguments) -> Result<Box<dyn AnyPolicy>> {
     let actions = arguments.count("n_actions")?;
     let pulls = Pulls::new(actions)?;
-    Parts::index(BetaTs { gammas: vec![gammas(&pulls, 0); actions], pulls }, actions)
+    Policy::boxed(
+        Indexed::new(BetaTs { gammas: vec![gammas(&pulls, 0); actions], pulls }, actions),
+        arguments,
+    )
 }
 
 impl IndexRule for BetaTs {
-    fn duplicate(&self) -> Box<dyn IndexRule> {
-        Box::new(self.clone())
-    }
+    const IS_SAMPLED: bool = true;
 
     fn means(&self) -> Vec<f64> {
         self.pulls.iter().map(|(_, count, sum)| (1.0 + sum) / (2.0 + count)).collect()
     }
 
-    fn rank(
-        &mut self,
-        available: &Available,
-        generator: &mut Generator,
-        leaders: &mut Leaders,
-    ) -> Result<()> {
+    fn rank(&mut self, call: &mut Call, top: &mut TopK) -> Result<()> {
         for (action, [hits, misses]) in
-            self.gammas.iter().enumerate().filter(|&(action, _)| available.contains(action))
+            self.gammas.iter().enumerate().filter(|&(action, _)| call.available.contains(action))
         {
             // The odds rank as the chance does.
-            leaders.offer(hits.sample(generator) / misses.sample(generator).max(1e-300), action);
+            top.offer(
+                hits.sample(&mut call.generator) / misses.sample(&mut call.generator).max(1e-300),
+                action,
+            );
         }
         Ok(())
-    }
-
-    fn chances(
-        &mut self,
-        available: &Available,
-        (generator, leaders, cancel): (&mut Generator, &mut Leaders, &Cancel),
-        out: &mut Chances,
-    ) -> Result<()> {
-        out.add_poll((1.0, self.gammas.len()), |samples, vote| {
-            for sample in 0..samples {
-                if sample % 16 == 15 {
-                    cancel.check()?;
-                }
-                leaders.reset(1);
-                self.rank(available, generator, leaders)?;
-                vote(leaders.best());
-            }
-            Ok(())
-        })
     }
 
     fn check(&self, place: &dyn Display, reward: f64) -> Result<()> {

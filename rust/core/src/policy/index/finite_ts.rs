@@ -5,22 +5,21 @@ use std::sync::Arc;
 
 use rand::RngExt;
 
-use super::{IndexRule, Sums, check_unit};
-use crate::cancel::Cancel;
-use crate::error::{Error, Result};
+use super::rule::{IndexRule, Sums, check_unit};
 use crate::kernel::{self, Isa, MASS_BLOCK, Padded, Rows};
-use crate::limits;
-use crate::model::{Costs, Table};
-use crate::policy::chances::{Chances, locate};
-use crate::policy::classes::Parts;
-use crate::policy::recipe::{Arguments, Kind};
-use crate::random::Generator;
-use crate::search::{Available, Leaders};
+use crate::model::{Costs, FunctionTable};
+use crate::policy::any::AnyPolicy;
+use crate::policy::arguments::{Arguments, Kind};
+use crate::policy::generic::Policy;
+use crate::policy::learners::indexed::Indexed;
+use crate::policy::propensity::{Propensities, locate};
+use crate::search::{Available, Call, TopK};
+use crate::{Error, Result, limits};
 
 /// Exact posterior sampling, in O(M) a round.
 #[derive(Clone, Debug)]
 pub struct FiniteTs {
-    table: Arc<Table>,
+    table: Arc<FunctionTable>,
     likelihood: Likelihood,
     /// The negative log-posterior, up to a constant.
     costs: Costs,
@@ -36,11 +35,11 @@ enum Likelihood {
 }
 
 /// `family` is "gaussian" or "bernoulli", and `prior` is uniform if absent.
-pub(in crate::policy) fn build(arguments: &mut Arguments) -> Result<Parts> {
+pub(crate) fn build(arguments: &mut Arguments) -> Result<Box<dyn AnyPolicy>> {
     let given = arguments.array("table", Kind::Table)?;
     let (given, family) = (&given.rows("table"), &arguments.text("family")?);
-    let (table, noise_sd) =
-        (Arc::new(Table::new(given)?), arguments.number("noise_sd", limits::non_negative)?);
+    let table = Arc::new(FunctionTable::new(given)?);
+    let noise_sd = arguments.number("noise_sd", limits::non_negative)?;
     let mut likelihood = Likelihood::Gaussian(table.half_precision(noise_sd)?);
     if is_bernoulli(given, family)? {
         let map = |column: &Padded, cost: fn(f64) -> f64| {
@@ -54,9 +53,12 @@ pub(in crate::policy) fn build(arguments: &mut Arguments) -> Result<Parts> {
         limits::distribution("prior", prior.values(), table.functions())?;
         costs = prior.values().iter().map(|chance| -chance.ln()).collect();
     }
-    Parts::index(
-        FiniteTs { costs: table.costs(&costs)?, table, likelihood, masses: Vec::new() },
-        given.dim(),
+    Policy::boxed(
+        Indexed::new(
+            FiniteTs { costs: table.costs(&costs)?, table, likelihood, masses: Vec::new() },
+            given.dim(),
+        ),
+        arguments,
     )
 }
 
@@ -71,10 +73,10 @@ impl FiniteTs {
 
     /// Offers a function's best available action.
     #[inline]
-    fn offer(&self, function: usize, available: &Available, leaders: &mut Leaders) {
+    fn offer(&self, function: usize, available: &Available, top: &mut TopK) {
         match self.table.best(function) {
-            (action, value) if available.contains(action) => leaders.offer(value, action),
-            _ => super::offer_row(self.table.row(function), available, leaders),
+            (action, value) if available.contains(action) => top.offer(value, action),
+            _ => available.offer_each(self.table.row(function), top),
         }
     }
 
@@ -103,10 +105,6 @@ pub fn is_bernoulli(table: &Rows, family: &str) -> Result<bool> {
 }
 
 impl IndexRule for FiniteTs {
-    fn duplicate(&self) -> Box<dyn IndexRule> {
-        Box::new(self.clone())
-    }
-
     fn means(&self) -> Vec<f64> {
         let (mut means, total) = (vec![0.0; self.table.columns().len()], self.total_mass());
         for function in self.costs.within(self.costs.least() + 50.0) {
@@ -119,36 +117,31 @@ impl IndexRule for FiniteTs {
         means
     }
 
-    fn rank(
-        &mut self,
-        available: &Available,
-        generator: &mut Generator,
-        leaders: &mut Leaders,
-    ) -> Result<()> {
+    fn rank(&mut self, call: &mut Call, top: &mut TopK) -> Result<()> {
         let (costs, least) = (self.costs.values(), self.costs.least());
         kernel::block_masses(Isa::active(), costs, least, &mut self.masses);
-        let mut left = generator.random::<f64>() * self.masses.iter().sum::<f64>();
+        let mut left = call.generator.random::<f64>() * self.masses.iter().sum::<f64>();
         let start = MASS_BLOCK * locate(self.masses.iter().copied(), &mut left);
         let block = costs[start..].iter().take(MASS_BLOCK);
         let function = start + locate(block.map(|&cost| kernel::mass(least, cost)), &mut left);
-        self.offer(function, available, leaders);
+        self.offer(function, call.available, top);
         Ok(())
     }
 
-    fn chances(
+    fn propensities(
         &mut self,
-        available: &Available,
-        (_, leaders, cancel): (&mut Generator, &mut Leaders, &Cancel),
-        out: &mut Chances,
+        call: &mut Call,
+        top: &mut TopK,
+        out: &mut Propensities,
     ) -> Result<()> {
         let (mut masses, total) = (vec![0.0; self.table.columns().len()], self.total_mass());
         for (index, function) in self.costs.within(self.costs.least() + 700.0).enumerate() {
             if index % 256 == 255 {
-                cancel.check()?;
+                call.cancel.check()?;
             }
-            leaders.reset(1);
-            self.offer(function, available, leaders);
-            masses[leaders.best()] += self.mass(function);
+            top.reset(1);
+            self.offer(function, call.available, top);
+            masses[top.best()] += self.mass(function);
         }
         masses.iter().enumerate().for_each(|(action, mass)| out.add(action, mass / total));
         Ok(())
@@ -202,11 +195,7 @@ impl IndexRule for FiniteTs {
         Ok(())
     }
 
-    fn bytes(&self) -> usize {
-        24 * self.table.functions()
-    }
-
-    fn nanoseconds(&self) -> f64 {
-        self.table.functions() as f64
+    fn size(&self) -> usize {
+        self.table.functions()
     }
 }

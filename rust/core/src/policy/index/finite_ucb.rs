@@ -3,20 +3,20 @@
 
 use std::sync::Arc;
 
-use super::{IndexRule, Sums};
-use crate::error::{Error, Result};
+use super::rule::{IndexRule, Sums};
 use crate::kernel::Padded;
-use crate::limits;
-use crate::model::{Costs, Pulls, Table};
-use crate::policy::classes::Parts;
-use crate::policy::recipe::{Arguments, Kind};
-use crate::random::Generator;
-use crate::search::{Available, Leaders};
+use crate::model::{Costs, FunctionTable, Pulls};
+use crate::policy::any::AnyPolicy;
+use crate::policy::arguments::{Arguments, Kind};
+use crate::policy::generic::Policy;
+use crate::policy::learners::indexed::Indexed;
+use crate::search::{Call, TopK};
+use crate::{Error, Result, limits};
 
 /// Optimism over a set that holds the true function throughout, with probability `1 − delta`.
 #[derive(Clone, Debug)]
 pub struct FiniteUcb {
-    table: Arc<Table>,
+    table: Arc<FunctionTable>,
     /// `1 / (2·noise_sd²)`, by which all squared errors are scaled.
     scale: f64,
     /// `ln(M / delta)`.
@@ -35,8 +35,9 @@ struct Ball {
 }
 
 /// `confidence_set` is "likelihood" or "least_squares".
-pub(in crate::policy) fn build(arguments: &mut Arguments) -> Result<Parts> {
-    let table = Arc::new(Table::new(&arguments.array("table", Kind::Table)?.rows("table"))?);
+pub(crate) fn build(arguments: &mut Arguments) -> Result<Box<dyn AnyPolicy>> {
+    let table =
+        Arc::new(FunctionTable::new(&arguments.array("table", Kind::Table)?.rows("table"))?);
     let (actions, losses) = (table.columns().len(), Costs::new(Padded::zeros(table.functions())));
     let ball = match arguments.text("confidence_set")?.as_str() {
         "likelihood" => None,
@@ -50,12 +51,15 @@ pub(in crate::policy) fn build(arguments: &mut Arguments) -> Result<Parts> {
     };
     let threshold = (table.functions() as f64).ln() - arguments.number("delta", limits::risk)?.ln();
     let scale = table.half_precision(arguments.number("noise_sd", limits::non_negative)?)?;
-    Parts::index(FiniteUcb { scale, table, threshold, losses, ball }, actions)
+    Policy::boxed(
+        Indexed::new(FiniteUcb { scale, table, threshold, losses, ball }, actions),
+        arguments,
+    )
 }
 
 impl Ball {
     /// The distances from `centre`, worked out anew in O(M·K).
-    fn around(centre: usize, pulls: Pulls, (table, scale): (&Table, f64)) -> Self {
+    fn around(centre: usize, pulls: Pulls, table: &FunctionTable, scale: f64) -> Self {
         let mut distances = Costs::new(Padded::zeros(table.functions()));
         for (column, &count) in
             table.columns().iter().zip(pulls.counts()).filter(|(_, count)| **count > 0.0)
@@ -84,8 +88,8 @@ impl FiniteUcb {
 
     /// For each action, the highest plausible value less the lowest.
     pub fn widths(&self) -> Vec<f64> {
-        let ((costs, bar), mut ranges) =
-            (self.test(), vec![(f64::MAX, f64::MIN); self.table.columns().len()]);
+        let (costs, bar) = self.test();
+        let mut ranges = vec![(f64::MAX, f64::MIN); self.table.columns().len()];
         for function in costs.within(bar) {
             ranges
                 .iter_mut()
@@ -103,29 +107,20 @@ impl FiniteUcb {
 }
 
 impl IndexRule for FiniteUcb {
-    fn duplicate(&self) -> Box<dyn IndexRule> {
-        Box::new(self.clone())
-    }
-
     fn means(&self) -> Vec<f64> {
         self.table.row(self.best_fit()).to_vec()
     }
 
-    fn rank(
-        &mut self,
-        available: &Available,
-        _: &mut Generator,
-        leaders: &mut Leaders,
-    ) -> Result<()> {
+    fn rank(&mut self, call: &mut Call, top: &mut TopK) -> Result<()> {
         let (costs, bar) = self.test();
         for function in costs.within(bar) {
             // No later function has a higher value, or an equal one at an earlier action.
             let (action, value) = self.table.best(function);
-            if value < leaders.floor() || available.contains(action) {
-                leaders.offer(value, action);
+            if value < top.threshold() || call.available.contains(action) {
+                top.offer(value, action);
                 break;
             }
-            super::offer_row(self.table.row(function), available, leaders);
+            call.available.offer_each(self.table.row(function), top);
         }
         Ok(())
     }
@@ -139,7 +134,7 @@ impl IndexRule for FiniteUcb {
         self.losses = self.table.costs(&sums.costs)?;
         if self.ball.is_some() {
             self.ball =
-                Some(Ball::around(self.best_fit(), sums.into_pulls()?, (&self.table, self.scale)));
+                Some(Ball::around(self.best_fit(), sums.into_pulls()?, &self.table, self.scale));
         }
         Ok(())
     }
@@ -153,17 +148,13 @@ impl IndexRule for FiniteUcb {
             if centre == ball.centre {
                 ball.distances.add(&columns[action], Some(columns[action][centre]), self.scale);
             } else {
-                *ball = Ball::around(centre, ball.pulls.clone(), (&self.table, self.scale));
+                *ball = Ball::around(centre, ball.pulls.clone(), &self.table, self.scale);
             }
         }
         Ok(())
     }
 
-    fn bytes(&self) -> usize {
-        24 * self.table.functions()
-    }
-
-    fn nanoseconds(&self) -> f64 {
-        self.table.functions() as f64
+    fn size(&self) -> usize {
+        self.table.functions()
     }
 }

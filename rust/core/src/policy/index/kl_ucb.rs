@@ -3,13 +3,14 @@
 
 use std::fmt::Display;
 
-use super::{IndexRule, Sums, check_unit};
-use crate::error::Result;
+use super::rule::{IndexRule, Sums, check_unit};
+use crate::Result;
 use crate::model::Pulls;
-use crate::policy::classes::Parts;
-use crate::policy::recipe::Arguments;
-use crate::random::Generator;
-use crate::search::{Available, Leaders};
+use crate::policy::any::AnyPolicy;
+use crate::policy::arguments::Arguments;
+use crate::policy::generic::Policy;
+use crate::policy::learners::indexed::Indexed;
+use crate::search::{Call, TopK};
 
 /// Optimism for rewards from 0 to 1.
 #[derive(Clone, Debug)]
@@ -19,9 +20,15 @@ pub struct KlUcb {
     negentropies: Vec<f64>,
 }
 
-pub(in crate::policy) fn build(arguments: &mut Arguments) -> Result<Parts> {
+pub(crate) fn build(arguments: &mut Arguments) -> Result<Box<dyn AnyPolicy>> {
     let actions = arguments.count("n_actions")?;
-    Parts::index(KlUcb { pulls: Pulls::new(actions)?, negentropies: vec![0.0; actions] }, actions)
+    Policy::boxed(
+        Indexed::new(
+            KlUcb { pulls: Pulls::new(actions)?, negentropies: vec![0.0; actions] },
+            actions,
+        ),
+        arguments,
+    )
 }
 
 fn negentropy(p: f64) -> f64 {
@@ -30,7 +37,7 @@ fn negentropy(p: f64) -> f64 {
 }
 
 /// The `q ≥ p` at which `kl(p, q) = budget`.
-fn index((p, negentropy): (f64, f64), budget: f64) -> f64 {
+fn index(p: f64, negentropy: f64, budget: f64) -> f64 {
     if p >= 1.0 {
         return 1.0;
     }
@@ -53,42 +60,35 @@ fn index((p, negentropy): (f64, f64), budget: f64) -> f64 {
 }
 
 impl IndexRule for KlUcb {
-    fn duplicate(&self) -> Box<dyn IndexRule> {
-        Box::new(self.clone())
-    }
-
     fn means(&self) -> Vec<f64> {
         self.pulls.means()
     }
 
-    fn rank(
-        &mut self,
-        available: &Available,
-        _: &mut Generator,
-        leaders: &mut Leaders,
-    ) -> Result<()> {
+    fn rank(&mut self, call: &mut Call, top: &mut TopK) -> Result<()> {
         let log_round = (self.pulls.total() as f64 + 1.0).ln();
-        let actions = self.pulls.iter().filter(|&(action, ..)| available.contains(action));
+        let actions = self.pulls.iter().filter(|&(action, ..)| call.available.contains(action));
         if let Some((untried, ..)) = actions.clone().find(|action| action.1 == 0.0) {
-            leaders.offer(f64::INFINITY, untried);
+            top.offer(f64::INFINITY, untried);
             return Ok(());
         }
         // The most played action usually leads, and rules the others out without their roots.
         let favourite = actions.clone().max_by(|a, b| a.1.total_cmp(&b.1));
         let others = actions.filter(|&(action, ..)| Some(action) != favourite.map(|first| first.0));
-        let mut floor_logs = None;
+        let mut threshold_logs = None;
         for (action, count, sum) in favourite.into_iter().chain(others) {
-            let (p, negentropy, budget) =
-                (sum / count, self.negentropies[action], log_round / count);
-            if let Some((log_hit, log_miss)) = floor_logs
-                && p < leaders.floor()
+            let p = sum / count;
+            let negentropy = self.negentropies[action];
+            let budget = log_round / count;
+            if let Some((log_hit, log_miss)) = threshold_logs
+                && p < top.threshold()
                 && negentropy - p * log_hit - (1.0 - p) * log_miss > budget + 1e-12
             {
                 continue;
             }
-            leaders.offer(index((p, negentropy), budget), action);
-            let floor = leaders.floor();
-            floor_logs = (floor > 0.0 && floor < 1.0).then(|| (floor.ln(), (-floor).ln_1p()));
+            top.offer(index(p, negentropy, budget), action);
+            let threshold = top.threshold();
+            threshold_logs = (threshold > 0.0 && threshold < 1.0)
+                .then(|| (threshold.ln(), (-threshold).ln_1p()));
         }
         Ok(())
     }

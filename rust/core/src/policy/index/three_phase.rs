@@ -6,59 +6,60 @@
 
 use std::sync::Arc;
 
-use super::{IndexRule, Sums, ucb};
-use crate::cancel::Cancel;
-use crate::error::{Error, Result};
-use crate::kernel::Stored;
-use crate::limits;
-use crate::model::{Prior, Pulls, Quantity, SharedModel, dot_nanoseconds};
-use crate::policy::classes::Parts;
-use crate::policy::recipe::{Arguments, Kind};
-use crate::random::Generator;
-use crate::search::{Available, Leaders};
+use super::rule::{IndexRule, Sums};
+use super::ucb;
+use crate::format::{Floats, expect, required, stored, within};
+use crate::kernel::{OwnedRows, Padded};
+use crate::model::{Prior, Pulls, Quantity, SharedModel};
+use crate::policy::any::AnyPolicy;
+use crate::policy::arguments::{Arguments, Kind};
+use crate::policy::generic::Policy;
+use crate::policy::learners::indexed::Indexed;
+use crate::search::{self, Call, Query, TopK};
 use crate::theory::{barycentric_spanner, lower_bound};
+use crate::{Cancel, Error, Result, limits};
 
 /// Warm-up, success and recovery.
 #[derive(Clone, Debug)]
 pub struct ThreePhase {
-    actions: Arc<Stored>,
-    pub(crate) spanner: Vec<usize>,
+    actions: Arc<OwnedRows>,
+    spanner: Vec<usize>,
     horizon: f64,
     noise_sd: f64,
     /// Least squares. It stops learning in recovery.
-    pub(crate) model: SharedModel,
+    model: SharedModel,
     /// It starts again in recovery.
     pulls: Pulls,
-    pub(crate) plan: Option<Plan>,
-    pub(crate) recovering: bool,
+    plan: Option<Plan>,
+    recovering: bool,
     /// Where the cycle through the planned actions goes on.
-    pub(crate) cursor: usize,
+    cursor: usize,
 }
 
 /// What is frozen at the end of the warm-up.
 #[derive(Clone, Debug)]
-pub(crate) struct Plan {
-    pub(crate) plays: Vec<f64>,
-    pub(crate) theta: Vec<f64>,
+struct Plan {
+    plays: Vec<f64>,
+    theta: Vec<f64>,
     /// How far any estimated mean may move: `2·eps_n`.
-    pub(crate) tolerance: f64,
+    tolerance: f64,
     /// The length of the longest action.
-    pub(crate) longest: f64,
+    longest: f64,
 }
 
-pub(in crate::policy) fn build(arguments: &mut Arguments) -> Result<Parts> {
-    let (actions, horizon) =
-        (arguments.array("actions", Kind::Matrix)?, arguments.count("horizon")?);
+pub(crate) fn build(arguments: &mut Arguments) -> Result<Box<dyn AnyPolicy>> {
+    let actions = arguments.array("actions", Kind::Matrix)?;
+    let horizon = arguments.count("horizon")?;
     if horizon < 3 {
         return Err(Error::must_be("horizon", "at least 3", horizon));
     }
-    let (actions, noise_sd) =
-        (&actions.rows("actions"), arguments.number("noise_sd", limits::positive)?);
+    let actions = &actions.rows("actions");
+    let noise_sd = arguments.number("noise_sd", limits::positive)?;
     limits::count("the number of rows in actions", actions.len(), limits::MAX_ARMS)?;
     let spanner = barycentric_spanner(actions, arguments.cancel)?;
     limits::count("the rank of actions", spanner.len(), actions.dim())?;
     let rule = ThreePhase {
-        actions: Arc::new(Stored::new(actions, arguments.cancel)?),
+        actions: Arc::new(OwnedRows::new(actions, arguments.cancel)?),
         spanner,
         horizon: horizon as f64,
         noise_sd,
@@ -68,7 +69,7 @@ pub(in crate::policy) fn build(arguments: &mut Arguments) -> Result<Parts> {
         recovering: false,
         cursor: 0,
     };
-    Parts::index(rule, actions.len())
+    Policy::boxed(Indexed::new(rule, actions.len()), arguments)
 }
 
 impl ThreePhase {
@@ -97,15 +98,15 @@ impl ThreePhase {
     }
 
     fn make_plan(&self, model: &SharedModel) -> Result<Plan> {
-        let (rows, theta, cancel) =
-            (self.actions.rows("actions"), model.theta().to_vec(), &Cancel::never());
-        let widest = model
-            .evaluate(&rows, Quantity::Width, cancel)?
+        let rows = self.actions.rows("actions");
+        let theta = model.theta().to_vec();
+        let cancel = &Cancel::never();
+        let widest = search::evaluate(model, &rows, Quantity::Width, cancel)?
             .into_iter()
             .filter(|w| w.is_finite())
             .fold(0.0, f64::max);
         let log_n = self.horizon.ln();
-        let mut plays = lower_bound(&[rows], &theta, (self.noise_sd, 1e-8), cancel)?.allocation;
+        let mut plays = lower_bound(&[rows], &theta, self.noise_sd, 1e-8, cancel)?.allocation;
         for plays in &mut plays {
             *plays *= self.threshold(log_n) / 2.0;
             // The solver leaves traces on unused actions, each of which would become a whole play.
@@ -127,52 +128,48 @@ impl ThreePhase {
         if moves().map(|x| x * x).sum::<f64>().sqrt() * plan.longest <= plan.tolerance {
             return Ok(false);
         }
-        let change = crate::kernel::Padded::from_slice(&moves().collect::<Vec<_>>());
-        let shifts = self.model.means(&self.actions.rows("actions"), &change, &Cancel::never())?;
+        let change = Padded::from_slice(&moves().collect::<Vec<_>>());
+        let query = Query { theta: &change, ..Query::mean(&self.model) };
+        let shifts = query.scores(&self.actions.rows("actions"), &Cancel::never())?;
         Ok(shifts.iter().any(|shift| shift.abs() > plan.tolerance))
     }
 }
 
 impl IndexRule for ThreePhase {
-    fn duplicate(&self) -> Box<dyn IndexRule> {
-        Box::new(self.clone())
-    }
-
     fn means(&self) -> Vec<f64> {
         if self.recovering {
             return self.pulls.means();
         }
-        let means =
-            self.model.evaluate(&self.actions.rows("actions"), Quantity::Mean, &Cancel::never());
+        let means = search::evaluate(
+            &self.model,
+            &self.actions.rows("actions"),
+            Quantity::Mean,
+            &Cancel::never(),
+        );
         means.expect("the actions have been checked")
     }
 
-    fn rank(
-        &mut self,
-        available: &Available,
-        _: &mut Generator,
-        leaders: &mut Leaders,
-    ) -> Result<()> {
+    fn rank(&mut self, call: &mut Call, top: &mut TopK) -> Result<()> {
         let counts = self.pulls.counts();
         if self.recovering {
-            ucb::rank(&self.pulls, (self.noise_sd, self.horizon), available, leaders);
+            ucb::rank(&self.pulls, self.noise_sd, self.horizon, call.available, top);
         } else if let Some(plan) = &self.plan {
             let mut cycle = (self.cursor..counts.len()).chain(0..self.cursor);
             if let Some(action) =
-                cycle.find(|&at| counts[at] < plan.plays[at] && available.contains(at))
+                cycle.find(|&at| counts[at] < plan.plays[at] && call.available.contains(at))
             {
-                leaders.offer(0.0, action);
+                top.offer(0.0, action);
             }
         } else {
             let due = self
                 .spanner
                 .iter()
-                .filter(|&&at| counts[at] < self.warm_up_plays() && available.contains(at));
-            due.for_each(|&action| leaders.offer(-counts[action], action));
+                .filter(|&&at| counts[at] < self.warm_up_plays() && call.available.contains(at));
+            due.for_each(|&action| top.offer(-counts[action], action));
         }
-        // The paper always has every action. If none that is due is available, play greedily.
-        if leaders.floor() == f64::NEG_INFINITY {
-            super::offer_row(&self.means(), available, leaders);
+        // The paper always has every action. If none that is due is call.available, play greedily.
+        if top.threshold() == f64::NEG_INFINITY {
+            call.available.offer_each(&self.means(), top);
         }
         Ok(())
     }
@@ -187,20 +184,20 @@ impl IndexRule for ThreePhase {
     }
 
     fn learn(&mut self, action: usize, reward: f64) -> Result<()> {
-        let row = (&self.actions.rows("actions"), action);
+        let rows = &self.actions.rows("actions");
         if self.plan.is_none() {
             let mut model = self.model.clone();
-            model.update(row, reward, 1.0)?;
+            model.update(rows, action, reward, 1.0)?;
             let plays = |at: usize| self.pulls.counts()[at] + f64::from(at == action);
             if self.spanner.iter().all(|&at| plays(at) >= self.warm_up_plays()) {
                 self.plan = Some(self.make_plan(&model)?);
             }
             self.model = model;
         } else if let (Some(plan), false) = (&self.plan, self.recovering) {
-            self.model.update(row, reward, 1.0)?;
+            self.model.update(rows, action, reward, 1.0)?;
             self.cursor = action + 1;
             if self.is_anomalous(plan)? {
-                (self.recovering, self.pulls) = (true, Pulls::new(row.0.len())?);
+                (self.recovering, self.pulls) = (true, Pulls::new(rows.len())?);
                 return Ok(());
             }
         }
@@ -208,7 +205,47 @@ impl IndexRule for ThreePhase {
         Ok(())
     }
 
-    fn nanoseconds(&self) -> f64 {
-        self.pulls.counts().len() as f64 * dot_nanoseconds(self.model.dim())
+    fn size(&self) -> usize {
+        self.pulls.counts().len() * self.model.dim().div_ceil(6)
+    }
+
+    fn check_merge(&self) -> Result<()> {
+        let reason = "its plan depends on the order of its data";
+        Err(Error::Unsupported(format!("ThreePhase cannot be merged exactly: {reason}")))
+    }
+
+    fn store_phases(&self) -> Result<Option<stored::Phases<'_>>> {
+        Ok(Some(stored::Phases {
+            spanner: self.spanner.clone(),
+            model: self.model.store()?,
+            plan: self.plan.as_ref().map(|plan| stored::Plan {
+                plays: Floats::of(&plan.plays),
+                theta: Floats::of(&plan.theta),
+                tolerance: plan.tolerance,
+                longest: plan.longest,
+            }),
+            recovering: self.recovering,
+            cursor: self.cursor,
+        }))
+    }
+
+    fn restore_phases(&mut self, stored: Option<stored::Phases>) -> Result<()> {
+        let stored::Phases { spanner, model, plan, recovering, cursor } =
+            required(stored, "phases")?;
+        let [actions, dim] = self.actions.shape();
+        expect(
+            (1..=dim).contains(&spanner.len()) && spanner.iter().all(|&at| at < actions),
+            "spanner",
+        )?;
+        expect(cursor <= actions, "cursor")?;
+        self.model.restore(model)?;
+        expect(self.model.dim() == dim, "dim")?;
+        (self.spanner, self.recovering, self.cursor) = (spanner, recovering, cursor);
+        if let Some(stored::Plan { plays, theta, tolerance, longest }) = plan {
+            let plays = plays.read("plays", actions, 0.0..=f64::INFINITY)?;
+            let theta = theta.read("theta", dim, within(f64::MAX))?;
+            self.plan = Some(Plan { plays, theta, tolerance, longest });
+        }
+        Ok(())
     }
 }

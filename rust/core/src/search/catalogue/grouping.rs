@@ -4,10 +4,8 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatRef, Par};
 use rand::RngExt;
 
-use crate::cancel::Cancel;
-use crate::error::Result;
-use crate::kernel::{self, Isa, Padded, Picks, Rows, threads};
-use crate::random;
+use crate::kernel::{self, Isa, Padded, RowSelection, Rows, threads};
+use crate::{Cancel, Result, random};
 
 const MOST_CLUSTERS: usize = 128;
 const SAMPLES_PER_CLUSTER: usize = 16;
@@ -16,7 +14,7 @@ const LLOYD_STEPS: usize = 3;
 const SLAB: usize = 256;
 
 /// The range and the typical spread of each column.
-pub(super) struct Columns {
+pub(super) struct ColumnScales {
     low: Vec<f64>,
     high: Vec<f64>,
     middle: Vec<f64>,
@@ -26,11 +24,11 @@ pub(super) struct Columns {
     pub(super) inverse_scales: Padded,
 }
 
-impl Columns {
+impl ColumnScales {
     pub(super) fn measure(rows: &Rows, cancel: &Cancel) -> Result<Self> {
         let dim = rows.dim();
         let (mut low, mut high, mut x) = (vec![f64::MAX; dim], vec![f64::MIN; dim], vec![0.0; dim]);
-        for picks in Picks::range(0..rows.len()).chunks(4096) {
+        for picks in RowSelection::range(0..rows.len()).chunks(4096) {
             cancel.check()?;
             for row in picks.iter() {
                 rows.copy(row, &mut x);
@@ -47,8 +45,9 @@ impl Columns {
             .iter()
             .zip(values.chunks_mut(dim))
             .for_each(|(&row, out)| rows.copy(row as usize, out));
-        let (mut middle, mut scales, mut inverse_scales) =
-            (x, Padded::zeros(dim), Padded::zeros(dim));
+        let mut middle = x;
+        let mut scales = Padded::zeros(dim);
+        let mut inverse_scales = Padded::zeros(dim);
         for j in 0..dim {
             // Quantiles ignore outliers. A sparse column has no spread in them, and takes its range.
             let mut column: Vec<_> = values[j..].iter().step_by(dim).copied().collect();
@@ -65,7 +64,7 @@ impl Columns {
     }
 
     /// Writes the picked rows, centred and scaled, each followed by a 1.
-    fn standardise(&self, rows: &Rows, picks: Picks, x: &mut Vec<f64>, out: &mut Vec<f32>) {
+    fn standardise(&self, rows: &Rows, picks: RowSelection, x: &mut Vec<f64>, out: &mut Vec<f32>) {
         x.resize(rows.dim(), 0.0);
         out.clear();
         for row in picks.iter() {
@@ -95,13 +94,13 @@ fn sample(len: usize, most: usize) -> Vec<u32> {
 /// The centre and the rows of each cluster, by k-means on a sample.
 pub(super) fn clusters(
     rows: &Rows,
-    columns: &Columns,
+    columns: &ColumnScales,
     cancel: &Cancel,
 ) -> Result<Vec<(Padded, Vec<u32>)>> {
     let (len, width) = (rows.len(), rows.dim() + 1);
     let count = if len < 1024 { 1 } else { (len.isqrt() / 4).min(MOST_CLUSTERS) };
     let (sample, mut points) = (sample(len, (SAMPLES_PER_CLUSTER * count).max(256)), Vec::new());
-    columns.standardise(rows, Picks::List(&sample), &mut Vec::new(), &mut points);
+    columns.standardise(rows, RowSelection::List(&sample), &mut Vec::new(), &mut points);
     let mut centres = Centres::spread_over(&points, width, count, cancel)?;
     for _ in 0..LLOYD_STEPS {
         cancel.check()?;
@@ -109,7 +108,7 @@ pub(super) fn clusters(
     }
 
     let mut labels = vec![0_u8; len];
-    let parts = Picks::range(0..len).chunks(SLAB).zip(labels.chunks_mut(SLAB));
+    let parts = RowSelection::range(0..len).chunks(SLAB).zip(labels.chunks_mut(SLAB));
     let nanoseconds = (len * width * count) as f64 / 50.0;
     threads::split(
         parts,
@@ -173,8 +172,8 @@ impl Centres {
 
     fn move_to_means(&mut self, points: &[f32]) {
         let width = self.0.nrows();
-        let (mut labels, mut sums) =
-            (vec![0; points.len() / width], vec![0.0; width * self.0.ncols()]);
+        let mut labels = vec![0; points.len() / width];
+        let mut sums = vec![0.0; width * self.0.ncols()];
         self.assign(points, &mut None, &mut labels);
         for (point, label) in points.chunks(width).zip(labels) {
             sums[usize::from(label) * width..].iter_mut().zip(point).for_each(|(sum, x)| *sum += x);

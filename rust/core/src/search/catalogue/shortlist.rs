@@ -4,9 +4,9 @@
 //! `b + |theta − theta₀|·radius + max(alpha − alpha₀, 0)·widest`. That holds for any change of the
 //! model under which widths do not grow, so outliers and batch updates need no special care.
 
-use super::Group;
-use super::sweep::Probe;
-use crate::kernel::{self, BLOCK, Codes, Isa, Padded, Singles};
+use super::index::Group;
+use super::quantised_query::QuantisedQuery;
+use crate::kernel::{self, BLOCK, Blocks, Isa, Padded, QuantisedRows, Singles};
 
 /// A shortlist holds one block in this many.
 const SHARE: usize = 12;
@@ -15,7 +15,7 @@ pub(super) const COST_IN_SCANS: u32 = 12;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Shortlist {
-    pub(super) codes: Codes,
+    pub(super) codes: QuantisedRows,
     /// The group's slot and the catalogue's row, for each slot here. Best first.
     pub(super) entries: Vec<(u32, u32)>,
     pub(super) widths: Vec<Singles>,
@@ -34,26 +34,32 @@ pub(super) struct Shortlist {
 
 /// Workspace for drawing up a shortlist.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Draft {
+pub(super) struct ShortlistWorkspace {
     bounds: Vec<Singles>,
     keys: Vec<u64>,
 }
 
-impl Draft {
+impl ShortlistWorkspace {
     pub(super) fn bytes(&self) -> usize {
         64 * self.bounds.capacity() + 8 * self.keys.capacity()
     }
 }
 
 impl Shortlist {
-    /// How many blocks could hold a score of `floor` or more, or `None` if a row left out could.
+    /// How many blocks could hold a score of `threshold` or more, or `None` if a row left out could.
     #[inline]
-    pub(super) fn needed(&self, group: &Group, probe: &Probe, floor: f64) -> Option<usize> {
+    pub(super) fn needed(
+        &self,
+        group: &Group,
+        query: &QuantisedQuery,
+        threshold: f64,
+    ) -> Option<usize> {
         let left_out = *self.ceilings.last()?;
-        let drift = self.anchor.distance(&probe.theta) * group.radius
-            + (probe.alpha - self.alpha).max(0.0) * self.widest();
-        let floor = floor - drift * (1.0 + 1e-9);
-        (left_out < floor).then(|| self.ceilings.iter().take_while(|&&top| top >= floor).count())
+        let drift = self.anchor.distance(&query.theta) * group.radius
+            + (query.alpha - self.alpha).max(0.0) * self.widest();
+        let threshold = threshold - drift * (1.0 + 1e-9);
+        (left_out < threshold)
+            .then(|| self.ceilings.iter().take_while(|&&top| top >= threshold).count())
     }
 
     /// No row of the group is wider than this.
@@ -80,33 +86,38 @@ impl Shortlist {
         self.misses > self.patience
     }
 
-    /// Draws it up at `probe`. `widths` are the group's, or empty if the score has no bonus.
+    /// Draws it up at `query`. `widths` are the group's, or empty if the score has no bonus.
     pub(super) fn redraw(
         &mut self,
         group: &Group,
-        (probe, widths): (&Probe, &[Singles]),
-        draft: &mut Draft,
+        query: &QuantisedQuery,
+        widths: &[Singles],
+        scratch: &mut ShortlistWorkspace,
     ) {
         // A shortlist that did not repay its cost is renewed half as often, and one that did twice as often.
         let repaid = self.hits >= COST_IN_SCANS;
         self.patience = if repaid { self.patience / 2 } else { (2 * self.patience + 4).min(400) };
-        (self.hits, self.misses, self.alpha) = (0, 0, probe.alpha);
-        self.anchor.assign(&probe.theta);
+        (self.hits, self.misses, self.alpha) = (0, 0, query.alpha);
+        self.anchor.assign(&query.theta);
         let widths_by_slot = widths.as_flattened();
         self.widest = widths_by_slot
             .get(kernel::highest(Isa::active(), widths_by_slot))
             .map(|&width| width.into());
 
-        group.codes.bound_all(Isa::active(), (&probe.codes, widths), &mut draft.bounds);
-        let bounds = &draft.bounds.as_flattened()[..group.rows.len()];
+        Blocks { codes: &group.codes, widths }.bound_all(
+            Isa::active(),
+            &query.codes,
+            &mut scratch.bounds,
+        );
+        let bounds = &scratch.bounds.as_flattened()[..group.rows.len()];
         let blocks = group.rows.len().div_ceil(BLOCK * SHARE);
         let kept = (blocks * BLOCK).min(bounds.len());
-        draft.keys.clear();
-        draft.keys.extend(bounds.iter().zip(0..).map(|(&bound, slot)| best_first(bound) | slot));
-        let ceiling = |key: u64| probe.codes.to_score(bounds[key as u32 as usize]);
+        scratch.keys.clear();
+        scratch.keys.extend(bounds.iter().zip(0..).map(|(&bound, slot)| best_first(bound) | slot));
+        let ceiling = |key: u64| query.codes.to_score(bounds[key as u32 as usize]);
         let left_out =
-            (kept < bounds.len()).then(|| ceiling(*draft.keys.select_nth_unstable(kept).1));
-        let keys = &mut draft.keys[..kept];
+            (kept < bounds.len()).then(|| ceiling(*scratch.keys.select_nth_unstable(kept).1));
+        let keys = &mut scratch.keys[..kept];
         keys.sort_unstable();
 
         self.ceilings.clear();
@@ -114,10 +125,10 @@ impl Shortlist {
         self.ceilings.push(left_out.unwrap_or(f64::NEG_INFINITY));
         self.entries.clear();
         self.entries.extend(keys.iter().map(|&key| (key as u32, group.rows[key as u32 as usize])));
-        self.codes.resize(blocks, probe.theta.len());
+        self.codes.resize(blocks, query.theta.len());
         self.widths.resize(blocks.min(widths.len()), [0.0; BLOCK]);
         for (slot, &(from, _)) in self.entries.iter().enumerate() {
-            self.codes.copy_row(slot, (&group.codes, from as usize));
+            self.codes.copy_row(slot, &group.codes, from as usize);
             if let Some(&width) = widths_by_slot.get(from as usize) {
                 self.widths.as_flattened_mut()[slot] = width;
             }

@@ -6,14 +6,14 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::Clock;
+use super::clock::Clock;
 use super::pairs::{Pairs, deadline_bound};
 use super::peel::{Peeler, Sequence};
-use crate::error::Result;
+use crate::Result;
 use crate::kernel::{self, Isa, threads};
 
 /// Each thread's memory is cleared at this many entries: about 70 MiB.
-const MOST_REMEMBERED: usize = 3 << 20;
+const MOST_CACHED: usize = 3 << 20;
 
 #[derive(Default)]
 struct Walker {
@@ -29,26 +29,29 @@ struct Walker {
 pub(super) fn solve(
     pairs: &Pairs,
     masks: &[u64],
-    (best, upper): (&mut Sequence, &mut usize),
+    best: &mut Sequence,
+    upper: &mut usize,
     clock: &Clock,
 ) -> Result<()> {
     let (all, mut own) = (masks.iter().fold(0, |all, mask| all | mask), Walker::default());
     let mut lasts = masks.to_vec();
     lasts.sort_by_key(|mask| mask.count_ones());
     while best.steps.len() < *upper {
-        let (length, first, found) =
-            (best.steps.len() + 1, AtomicUsize::new(usize::MAX), std::sync::Mutex::new(Vec::new()));
-        let (parts, nanoseconds) =
-            (lasts.iter().enumerate(), 1.6_f64.powi(length as i32) * masks.len() as f64);
+        let length = best.steps.len() + 1;
+        let first = AtomicUsize::new(usize::MAX);
+        let found = std::sync::Mutex::new(Vec::new());
+        let parts = lasts.iter().enumerate();
+        let nanoseconds = 1.6_f64.powi(length as i32) * masks.len() as f64;
         threads::split_with(
             parts,
             nanoseconds,
             clock.cancel,
-            (&mut own, Walker::default),
+            &mut own,
+            Walker::default,
             |walker, (part, &last)| {
                 let is_wanted = || first.load(Relaxed) > part;
                 if is_wanted()
-                    && walker.reaches((masks, all & !last), length - 1, (clock, &is_wanted))?
+                    && walker.reaches(masks, all & !last, length - 1, clock, &is_wanted)?
                 {
                     walker.set.push(last.trailing_zeros() as usize);
                     first.fetch_min(part, Relaxed);
@@ -75,9 +78,11 @@ impl Walker {
     /// Whether some of `actions` make a sequence of this length. If so, they are left in `set`.
     fn reaches(
         &mut self,
-        (masks, actions): (&[u64], u64),
+        masks: &[u64],
+        actions: u64,
         length: usize,
-        watch: (&Clock, &dyn Fn() -> bool),
+        clock: &Clock,
+        is_wanted: &dyn Fn() -> bool,
     ) -> Result<bool> {
         if length == 0 {
             return Ok(true);
@@ -91,7 +96,7 @@ impl Walker {
         self.nodes += masks.len();
         if self.nodes > 1 << 16 {
             self.nodes = 0;
-            watch.0.check()?;
+            clock.check()?;
         }
         let (mut own, mut sizes) = (self.spare.pop().unwrap_or_default(), [0; 65]);
         kernel::restrict(Isa::active(), masks, actions, &mut sizes, &mut own);
@@ -102,19 +107,21 @@ impl Walker {
             kernel::smallest(Isa::active(), &own, count + 1 - length, &mut lasts);
             for (at, &last) in lasts.iter().enumerate() {
                 let is_minimal = lasts[..at].iter().all(|other| other & !last != 0);
-                if is_minimal && self.reaches((&own, actions & !last), length - 1, watch)? {
+                if is_minimal
+                    && self.reaches(&own, actions & !last, length - 1, clock, is_wanted)?
+                {
                     self.set.push(last.trailing_zeros() as usize);
                     reached = true;
                 }
-                if reached || !watch.1() {
+                if reached || !is_wanted() {
                     break;
                 }
             }
             self.spare.push(lasts);
         }
         self.spare.push(own);
-        if !reached && watch.1() {
-            if self.failures.len() >= MOST_REMEMBERED {
+        if !reached && is_wanted() {
+            if self.failures.len() >= MOST_CACHED {
                 self.failures.clear();
             }
             self.failures.insert(actions, length as u8);

@@ -2,10 +2,10 @@
 
 use rand::RngExt;
 
-use super::Clock;
+use super::clock::Clock;
 use super::pairs::Pairs;
 use super::peel::{Peeler, Sequence};
-use crate::error::Result;
+use crate::Result;
 use crate::kernel::STRICTLY;
 use crate::random::{self, Generator};
 
@@ -55,7 +55,8 @@ impl Climber {
     pub(super) fn climb(
         &mut self,
         pairs: &Pairs,
-        (best, upper): (&mut Sequence, usize),
+        best: &mut Sequence,
+        upper: usize,
         tries: usize,
         clock: &Clock,
     ) -> Result<()> {

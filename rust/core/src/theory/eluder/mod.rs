@@ -7,19 +7,17 @@
 
 mod binary;
 mod climb;
+mod clock;
 mod pairs;
 mod peel;
 mod refute;
 
-use std::time::{Duration, Instant};
-
+pub(super) use clock::Clock;
 use pairs::Pairs;
 use peel::Peeler;
 
-use crate::cancel::Cancel;
-use crate::error::{Error, Result};
-use crate::kernel::{Rows, STRICTLY, Stored};
-use crate::limits;
+use crate::kernel::{OwnedRows, Rows, STRICTLY};
+use crate::{Cancel, Error, Result, limits};
 
 /// Proven bounds on a dimension, and a sequence that attains the lower one.
 #[derive(Clone, Debug)]
@@ -34,58 +32,10 @@ pub struct Bracket<P> {
     pub eps: f64,
 }
 
-/// When to settle for a bracket.
-#[derive(Clone, Copy)]
-pub(super) struct Clock<'a> {
-    end: Option<Instant>,
-    pub(super) cancel: &'a Cancel<'a>,
-}
-
-impl<'a> Clock<'a> {
-    pub(super) fn new(seconds: f64, cancel: &'a Cancel) -> Result<Self> {
-        if seconds.is_nan() || seconds <= 0.0 {
-            return Err(Error::must_be("time_limit", "above 0", format_args!("{seconds:?}")));
-        }
-        Ok(Self {
-            end: Duration::try_from_secs_f64(seconds)
-                .ok()
-                .and_then(|limit| Instant::now().checked_add(limit)),
-            cancel,
-        })
-    }
-
-    /// A clock that runs out after this share of the time left.
-    fn share(&self, share: f64) -> Self {
-        let now = Instant::now();
-        Self {
-            end: self.end.map(|end| now + end.saturating_duration_since(now).mul_f64(share)),
-            ..*self
-        }
-    }
-
-    /// Fails as cancelled when the time is up too. [`Self::allow`] tells the two apart.
-    pub(super) fn check(&self) -> Result<()> {
-        self.cancel.check()?;
-        if self.end.is_some_and(|end| Instant::now() >= end) {
-            Err(Error::Cancelled)
-        } else {
-            Ok(())
-        }
-    }
-
-    /// The result of a search, or `None` if it merely ran out of time.
-    pub(super) fn allow<T>(&self, result: Result<T>) -> Result<Option<T>> {
-        match result {
-            Err(Error::Cancelled) => self.cancel.check().map(|()| None),
-            other => other.map(Some),
-        }
-    }
-}
-
 /// A copy of a table, which must have a function and an action, and values in range.
-pub(super) fn checked_table(table: &Rows, cancel: &Cancel) -> Result<Stored> {
+pub(super) fn checked_table(table: &Rows, cancel: &Cancel) -> Result<OwnedRows> {
     table.check_table_shape()?;
-    Stored::new(table, cancel)
+    OwnedRows::new(table, cancel)
 }
 
 /// The dimension at scale `eps`, of a table with a row for each function, as far as time allows.
@@ -102,8 +52,8 @@ pub fn eluder_dimension(
     let (mut best, mut upper) = (climb::greedy(&pairs, &clock)?, pairs.upper_bound());
     let searching = clock.share(0.97);
     let search = match pairs.masks() {
-        Some(masks) => binary::solve(&pairs, &masks, (&mut best, &mut upper), &searching),
-        None => narrow(&pairs, (&mut best, &mut upper), &searching),
+        Some(masks) => binary::solve(&pairs, &masks, &mut best, &mut upper, &searching),
+        None => narrow(&pairs, &mut best, &mut upper, &searching),
     };
     clock.allow(search)?;
 
@@ -124,13 +74,14 @@ pub fn eluder_dimension(
 /// Raises the lower bound by local search and lowers the upper one by refutation, in turns.
 fn narrow(
     pairs: &Pairs,
-    (best, upper): (&mut peel::Sequence, &mut usize),
+    best: &mut peel::Sequence,
+    upper: &mut usize,
     clock: &Clock,
 ) -> Result<()> {
     let (mut climber, mut tries) = (climb::Climber::new(best), 40 * pairs.columns.len());
     while best.steps.len() < *upper {
         let stint = clock.share(0.25);
-        stint.allow(climber.climb(pairs, (best, *upper), tries, &stint))?;
+        stint.allow(climber.climb(pairs, best, *upper, tries, &stint))?;
         clock.check()?;
         if best.steps.len() < *upper {
             // If a size cannot be refuted in time, the climber gets what is left.
@@ -140,7 +91,7 @@ fn narrow(
                     *best = Peeler::default().order(pairs, &set, clock)?.unwrap_or(best.clone())
                 }
                 Some((None, nodes)) => (*upper, tries) = (*upper - 1, nodes / 200),
-                None => return climber.climb(pairs, (best, *upper), usize::MAX, clock),
+                None => return climber.climb(pairs, best, *upper, usize::MAX, clock),
             }
         }
     }
@@ -150,7 +101,8 @@ fn narrow(
 /// Whether two functions that are within `eps` over the predecessors differ by more at `action`.
 pub fn is_independent(
     table: &Rows,
-    (action, predecessors): (usize, &[usize]),
+    action: usize,
+    predecessors: &[usize],
     eps: f64,
     cancel: &Cancel,
 ) -> Result<bool> {

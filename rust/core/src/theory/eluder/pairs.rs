@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use super::Clock;
-use crate::error::Result;
+use super::clock::Clock;
+use crate::Result;
 use crate::kernel::{Padded, Rows, STRICTLY};
 
 /// The most gaps that are held: 128 MiB, twice over while they are arranged.

@@ -3,10 +3,10 @@
 //! At a fixed threshold, any action that is vouched for after all the others can safely go last, so
 //! the only branching is over ranges of the threshold.
 
-use super::Clock;
+use super::clock::Clock;
 use super::pairs::Pairs;
-use crate::error::Result;
-use crate::kernel::{self, Isa, Opening};
+use crate::Result;
+use crate::kernel::{self, Interval, Isa};
 
 /// Actions, each with the pair that vouches for it, at all thresholds in `low..high`.
 #[derive(Clone, Debug, Default)]
@@ -21,7 +21,7 @@ pub(super) struct Sequence {
 pub(super) struct Peeler {
     set: Vec<usize>,
     /// The openings of all levels that are still to be tried, the next one last.
-    openings: Vec<Opening>,
+    intervals: Vec<Interval>,
     levels: Vec<Level>,
     work: usize,
 }
@@ -42,37 +42,38 @@ impl Peeler {
         set: &[usize],
         clock: &Clock,
     ) -> Result<Option<Sequence>> {
-        let Self { set: own, openings, levels, work } = self;
+        let Self { set: own, intervals, levels, work } = self;
         set.clone_into(own);
-        openings.clear();
+        intervals.clear();
         levels.clear();
         let (mut low, mut high) = (pairs.floor, f64::INFINITY);
         // The actions that have been peeled sit at the end of `own`, in their final order.
         while levels.len() < own.len() {
-            let (size, start) = (own.len() - levels.len(), openings.len());
+            let (size, start) = (own.len() - levels.len(), intervals.len());
             let reaching = pairs.reaching(size);
             *work += size * (reaching + 8);
             if *work > 1 << 20 {
                 *work = 0;
                 clock.check()?;
             }
-            kernel::openings(
+            kernel::intervals(
                 Isa::active(),
-                (&pairs.gaps, reaching),
+                &pairs.gaps,
+                reaching,
                 &own[..size],
-                (low, high),
-                openings,
+                low..high,
+                intervals,
             );
-            openings[start..]
+            intervals[start..]
                 .sort_unstable_by(|a, b| b.low.total_cmp(&a.low).then(a.high.total_cmp(&b.high)));
             levels.push(Level { start, done: low, pair: 0 });
 
             let pair = loop {
                 let Some(level) = levels.last_mut() else { return Ok(None) };
-                if openings.len() == level.start {
+                if intervals.len() == level.start {
                     levels.pop();
                 } else if let Some(opening) =
-                    openings.pop().filter(|opening| opening.high > level.done)
+                    intervals.pop().filter(|opening| opening.high > level.done)
                 {
                     (low, high) = (opening.low.max(level.done), opening.high);
                     (level.done, level.pair) = (high, opening.pair);

@@ -5,11 +5,11 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::Clock;
+use super::clock::Clock;
 use super::pairs::Pairs;
 use super::peel::Peeler;
-use crate::error::Result;
-use crate::kernel::{self, Isa, Outlook, Padded, Tallies, threads};
+use crate::Result;
+use crate::kernel::{self, Completion, Isa, Padded, PartialSums, threads};
 
 /// The most sums that are tabled: 256 MiB.
 const MOST_SUMS: usize = 1 << 25;
@@ -39,7 +39,7 @@ struct Walker {
     part: usize,
     set: Vec<usize>,
     /// The live tallies at each depth.
-    levels: Vec<Vec<Tallies>>,
+    levels: Vec<Vec<PartialSums>>,
     peeler: Peeler,
     nodes: usize,
     work: usize,
@@ -89,11 +89,12 @@ pub(super) fn find(
         parts,
         nanoseconds,
         clock.cancel,
-        (&mut own, Walker::default),
+        &mut own,
+        Walker::default,
         |walker, part| {
             walker.part = part;
             walker.levels.resize_with(actions + 1, Vec::new);
-            walker.levels[0] = (0..live.div_ceil(8)).map(Tallies::empty).collect();
+            walker.levels[0] = (0..live.div_ceil(8)).map(PartialSums::empty).collect();
             search.descend(walker, 0)
         },
     )?;
@@ -123,10 +124,8 @@ impl Search<'_> {
             return Ok(());
         }
         for include in [false, true] {
-            let (needed, shared) = (
-                self.size - walker.set.len() - usize::from(include),
-                SHARED.min(self.pairs.gaps.len()),
-            );
+            let needed = self.size - walker.set.len() - usize::from(include);
+            let shared = SHARED.min(self.pairs.gaps.len());
             let is_other_part =
                 action < shared && (walker.part >> (shared - 1 - action) & 1 == 1) != include;
             if is_other_part || self.found.load(Relaxed) <= walker.part {
@@ -140,12 +139,13 @@ impl Search<'_> {
                 .levels
                 .get_disjoint_mut([action, action + 1])
                 .expect("sized for every action");
-            let test = (Outlook { cheapest, with_largest }, self.pairs.floor);
+
             kernel::survivors(
                 Isa::active(),
                 here,
                 include.then(|| &self.pairs.gaps[action]),
-                test,
+                Completion { cheapest, with_largest },
+                self.pairs.floor,
                 next,
             );
             if next.is_empty() {

@@ -3,13 +3,12 @@
 //! Let `M = Σ w·uuᵀ`, `g(v) = vᵀM⁻¹v` and `price(u) = Σ_v λ(v)·(vᵀM⁻¹u / g(v))²`. For any `w` and
 //! `λ ≥ 0`, the optimum lies between `Σ λ / max price` (by Cauchy–Schwarz) and `Σ w · max g`.
 
-use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
-use faer::{Mat, MatRef, Par};
+use faer::{Mat, MatRef};
 
 use super::newton;
-use crate::cancel::Cancel;
-use crate::error::{Error, Result};
+use super::whitening::{Whitener, largest, squared_norms};
 use crate::theory::geometry::{columns, greedy_basis};
+use crate::{Cancel, Error, Result};
 
 const MOST_ROUNDS: usize = 200;
 /// Actions that are worked on together, few enough to stay in the cache.
@@ -31,36 +30,10 @@ impl Solution {
     }
 }
 
-/// The lower triangular `L` with `M = L·Lᵀ`, by QR, which does not square the condition number.
-pub(super) struct Whitener(Mat<f64>);
-
-impl Whitener {
-    pub(super) fn new(u: MatRef<f64>, weights: &[f64]) -> Self {
-        let roots: Vec<_> = weights.iter().map(|weight| weight.sqrt()).collect();
-        let rows = Mat::from_fn(u.ncols(), u.nrows(), |y, i| roots[y] * u[(i, y)]);
-        Self(rows.qr().thin_R().transpose().to_owned())
-    }
-
-    /// `L⁻¹·points`.
-    pub(super) fn apply(&self, points: MatRef<f64>) -> Mat<f64> {
-        let mut white = points.to_owned();
-        solve_lower_triangular_in_place(self.0.as_ref(), white.as_mut(), Par::Seq);
-        white
-    }
-}
-
-pub(super) fn squared_norms(points: &Mat<f64>) -> Vec<f64> {
-    (0..points.ncols()).map(|j| points.col_as_slice(j).iter().map(|x| x * x).sum()).collect()
-}
-
 /// The squared norms of the columns of `map(points)`, which is never held whole.
 fn mapped_norms(points: MatRef<f64>, map: impl Fn(MatRef<f64>) -> Mat<f64>) -> Vec<f64> {
     let block = |first| points.subcols(first, BLOCK.min(points.ncols() - first));
     (0..points.ncols()).step_by(BLOCK).flat_map(|first| squared_norms(&map(block(first)))).collect()
-}
-
-pub(super) fn largest(values: &[f64]) -> f64 {
-    values.iter().copied().fold(0.0, f64::max)
 }
 
 /// Adds to `members` up to `most` of the highest `values` above all of theirs. Returns whether any.
@@ -83,8 +56,9 @@ pub(super) fn solve(
     tolerance: f64,
     cancel: &Cancel,
 ) -> Result<Solution> {
-    let (batch, mut variables, mut constraints) =
-        ((2 * u.nrows()).max(10), greedy_basis(u), Vec::new());
+    let batch = (2 * u.nrows()).max(10);
+    let mut variables = greedy_basis(u);
+    let mut constraints = Vec::new();
     let start = Whitener::new(columns(u, &variables).as_ref(), &vec![1.0; variables.len()]);
     admit(&mut constraints, &mapped_norms(v, |block| start.apply(block)), batch);
     let (mut inner_tolerance, mut best) = (1e-2_f64.max(tolerance / 2.0), None::<Solution>);
@@ -97,8 +71,8 @@ pub(super) fn solve(
             newton::solve(some_u.as_ref(), some_v.as_ref(), inner_tolerance, cancel)?;
 
         let whitener = Whitener::new(some_u.as_ref(), &weights);
-        let (g, white_v) =
-            (mapped_norms(v, |block| whitener.apply(block)), whitener.apply(some_v.as_ref()));
+        let g = mapped_norms(v, |block| whitener.apply(block));
+        let white_v = whitener.apply(some_v.as_ref());
         let pulls = Mat::from_fn(constraints.len(), u.nrows(), |x, i| {
             multipliers[x].sqrt() * white_v[(i, x)] / g[constraints[x]]
         })

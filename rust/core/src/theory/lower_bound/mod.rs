@@ -7,14 +7,13 @@
 
 mod design;
 mod newton;
+mod whitening;
 
 use faer::{Col, ColRef, Mat};
 
 use super::geometry::{NEGLIGIBLE, columns, equilibrate, normalised, principal_axes, whitened};
-use crate::cancel::Cancel;
-use crate::error::{Error, Result};
 use crate::kernel::Rows;
-use crate::limits;
+use crate::{Cancel, Error, Result, limits};
 
 /// An action whose gap is this small beside `|x|·|theta|` is taken to be optimal.
 const OPTIMAL: f64 = 1e-12;
@@ -40,7 +39,8 @@ pub struct LowerBound {
 pub fn lower_bound(
     sets: &[Rows],
     theta: &[f64],
-    (noise_sd, tolerance): (f64, f64),
+    noise_sd: f64,
+    tolerance: f64,
     cancel: &Cancel,
 ) -> Result<LowerBound> {
     let (mut points, longest) = normalised(sets)?;

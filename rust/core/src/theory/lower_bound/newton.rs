@@ -7,9 +7,8 @@ use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::linalg::solvers::Solve;
 use faer::{Accum, Col, Mat, MatRef, Par, Side};
 
-use super::design::{Whitener, largest, squared_norms};
-use crate::cancel::Cancel;
-use crate::error::Result;
+use super::whitening::{Whitener, largest, squared_norms};
+use crate::{Cancel, Result};
 
 const MOST_STEPS: usize = 200;
 

@@ -1,0 +1,105 @@
+//! Carries out a rule's ranking over rows of features.
+
+use std::sync::Arc;
+
+use crate::model::{Draw, SharedModel};
+use crate::policy::propensity::Propensities;
+use crate::policy::rule::Rule;
+use crate::search::{Call, Draws, Query, Ranking, RowSearch, uniform_scores};
+use crate::{Generator, Result};
+
+/// A rule, with workspace and caches for searching under one shared model.
+pub(crate) struct Ranker {
+    pub(crate) rule: Arc<dyn Rule>,
+    draw: Draw,
+    pub(crate) search: RowSearch,
+}
+
+/// A copy starts with no caches.
+impl Clone for Ranker {
+    fn clone(&self) -> Self {
+        Self::new(self.rule.clone())
+    }
+}
+
+/// Draws whatever `ranking` needs. `None` stands for a uniform order.
+#[inline(always)]
+fn resolve<'a>(
+    model: &'a SharedModel,
+    ranking: Ranking,
+    draw: &'a mut Draw,
+    generator: &mut Generator,
+) -> Option<Query<'a>> {
+    let mean = Query::mean(model);
+    match ranking {
+        Ranking::Mean => Some(mean),
+        Ranking::Optimistic(radius) => Some(Query::optimistic(model, radius.alpha(model.ridge()))),
+        Ranking::Sampled(spread) => {
+            let theta = draw.around(mean.estimate, model.ridge().factor(), spread, generator);
+            Some(Query { theta, ..mean })
+        }
+        Ranking::Uniform => None,
+    }
+}
+
+impl Ranker {
+    pub(crate) fn new(rule: Arc<dyn Rule>) -> Self {
+        Self { rule, draw: Draw::default(), search: RowSearch::default() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn best(&mut self, model: &SharedModel, call: &mut Call) -> Result<usize> {
+        let ranking = self.rule.ranking(model.stats(), &mut call.generator);
+        match resolve(model, ranking, &mut self.draw, &mut call.generator) {
+            Some(query) => self.search.best(&query, call),
+            None => Ok(self.search.shuffle(1, call)?.best()),
+        }
+    }
+
+    pub(crate) fn top_k(
+        &mut self,
+        model: &SharedModel,
+        call: &mut Call,
+        out: &mut [i64],
+    ) -> Result<()> {
+        let ranking = self.rule.ranking(model.stats(), &mut call.generator);
+        match resolve(model, ranking, &mut self.draw, &mut call.generator) {
+            Some(query) => self.search.top_k(query, out.len(), call),
+            None => self.search.shuffle(out.len(), call),
+        }
+        .map(|top| top.write(out))
+    }
+
+    pub(crate) fn scores(&mut self, model: &SharedModel, call: &mut Call) -> Result<Vec<f64>> {
+        let ranking = self.rule.ranking(model.stats(), &mut call.generator);
+        let query = resolve(model, ranking, &mut self.draw, &mut call.generator);
+        let mut scores =
+            query.unwrap_or(Query::mean(model)).scores(&call.offer.rows(), call.cancel)?;
+        if query.is_none() {
+            uniform_scores(&mut call.generator, &mut scores);
+        }
+        Ok(scores)
+    }
+
+    /// Adds the chance of each row, for a rule that decides with the chance `share`.
+    pub(crate) fn add_propensities(
+        &mut self,
+        model: &SharedModel,
+        share: f64,
+        call: &mut Call,
+        out: &mut Propensities,
+    ) -> Result<()> {
+        if let Some(spread) = &self.rule.spreads(model.stats()) {
+            let posterior = Query::optimistic(model, 0.0);
+            return out.add_wins(share, |count, on_winner| {
+                self.search.win_counts(&posterior, Draws { count, spread }, call, on_winner)
+            });
+        }
+        let (uniform, ranking) = self.rule.split_uniform(model.stats(), &mut call.generator);
+        let query = resolve(model, ranking, &mut self.draw, &mut call.generator);
+        let best = self.search.best(&query.expect("the uniform part is split off"), call)?;
+        out.add_uniform(share * uniform);
+        out.add(best, share * (1.0 - uniform));
+        Ok(())
+    }
+}

@@ -1,0 +1,57 @@
+//! Making a policy from a file: by its constructor, and then from what it had learnt.
+
+use rand::SeedableRng;
+use serde::de::IgnoredAny;
+
+use super::any::{AnyPolicy, Names, Origin};
+use super::learners::per_arm::{PerArm, per_arm};
+use super::lineage::VersionVector;
+use super::recipe::Recipe;
+use super::registry::Registry;
+use crate::format::{self, Reader, expect, stored};
+use crate::{Cancel, Error, Generator, Result, limits};
+
+/// The policy in these bytes. An error's text says what is wrong with "it", the file.
+pub fn load(
+    bytes: &[u8],
+    registry: Registry,
+    cancel: &Cancel,
+) -> Result<(Box<dyn AnyPolicy>, Names)> {
+    restore(&Reader::new(bytes)?, registry, cancel).map_err(|error| match error {
+        Error::Invalid(reason) | Error::Unsupported(reason) => format::corrupt(reason),
+        other => other,
+    })
+}
+
+fn restore(
+    reader: &Reader,
+    registry: Registry,
+    cancel: &Cancel,
+) -> Result<(Box<dyn AnyPolicy>, Names)> {
+    let file: stored::File<IgnoredAny> = reader.parse()?;
+    let mut policy =
+        registry.build(&file.class, &Recipe::restore(file.arguments)?, Some(0), cancel)?;
+    let is_per_arm = file.learnt.contains_key(PerArm::KEY);
+    if is_per_arm {
+        policy = per_arm(&*policy, 1, false)?;
+    }
+    let generator = Generator::from_seed(file.generator.into_array());
+    let rows = file.lineage.map(VersionVector::restore).transpose()?;
+    // Version 1 notes a seed only for a feature policy. Any other may have had one, so it goes on.
+    let is_seeded = file.seeded || (rows.is_none() && policy.learner().actions().is_some());
+    let arms =
+        policy.restore(Origin { generator: is_seeded.then_some(generator), rows }, reader)?;
+
+    let dim = policy.learner().dim();
+    if let Some(columns) = &file.columns {
+        limits::length("columns", columns.len(), dim)?;
+        let mut seen = std::collections::HashSet::new();
+        expect(columns.iter().flatten().all(|name| seen.insert(name)), "columns")?;
+    }
+    if let Some(inputs) = &file.inputs {
+        let width: usize = inputs.iter().map(|input| input.3.as_ref().map_or(1, Vec::len)).sum();
+        let scales = inputs.iter().all(|input| input.1.is_finite() && input.2.is_normal());
+        expect(is_per_arm && width.max(1) == dim && scales, "inputs")?;
+    }
+    Ok((policy, Names { columns: file.columns, arms, inputs: file.inputs }))
+}
