@@ -8,6 +8,7 @@ import eluder
 import numpy as np
 import pytest
 from eluder import environments
+from released_pickles.make import play
 from saved import make_fixtures
 from subjects import EVERYONE
 
@@ -88,3 +89,12 @@ def test_a_seed_gives_an_environment_the_draws_of_the_first_release(environment,
 def test_a_seed_gives_the_random_order_of_the_first_release():
     order = eluder.LinGreedy(1, epsilon=1, seed=0).top_k(np.ones((50, 1)), 6)
     assert order.tolist() == [17, 16, 0, 23, 1, 42]
+
+
+PICKLES = Path(__file__).parent / "released_pickles"
+
+
+@pytest.mark.parametrize("path", sorted(PICKLES.glob("*.pickle")), ids=lambda path: path.stem)
+def test_pickled_adapters_and_environments_go_on_as_they_did(path):
+    played = {name: play(name, thing) for name, thing in pickle.loads(path.read_bytes()).items()}
+    assert played == json.loads(path.with_suffix(".json").read_text())
