@@ -9,20 +9,20 @@ os.environ["ELUDER_NUM_THREADS"] = os.environ.get("BENCH_THREADS", "1")
 import pytest
 
 TIMES = {}
-"""Seconds for each unit of work, by job and then by contender."""
+"""Seconds for each unit of work, by job and then by implementation."""
 LINES = []
 REGRETS = {}
-"""By job and contender, where it was measured."""
+"""By job and implementation, where it was measured."""
 
 
 @pytest.fixture
-def race(benchmark):
+def measure(benchmark):
     """Return a function that times `run(*setup())`, which does `units` units of work."""
 
-    def time(job, contender, run, *, setup=tuple, units=1, repeats=5):
+    def time(job, implementation, run, *, setup=tuple, units=1, repeats=5):
         benchmark.group = job
         result = benchmark.pedantic(run, setup=lambda: (setup(), {}), rounds=repeats)
-        TIMES.setdefault(job, {})[contender] = benchmark.stats["median"] / units
+        TIMES.setdefault(job, {})[implementation] = benchmark.stats["median"] / units
         return result
 
     return time

@@ -86,7 +86,7 @@ JOBS = {
 @pytest.mark.parametrize("rule", ["rival", *RULES])
 @pytest.mark.parametrize(("arms", "dim"), SHAPES)
 @pytest.mark.parametrize("job", JOBS)
-def test_rounds(race, job, arms, dim, rule):
+def test_rounds(measure, job, arms, dim, rule):
     problem, adapter, rival, make_rival, play = JOBS[job]
     contexts, offers, means = problem(arms, dim)
     paid = (means + np.array(noise(ROUNDS))[:, None]).tolist()
@@ -96,7 +96,7 @@ def test_rounds(race, job, arms, dim, rule):
     make = make_rival if is_rival else partial(getattr(adapter, rule), seed=0)
     title, name = (titles["LinUCB"], rival) if is_rival else (titles[rule], "eluder")
     repeats = 5 if arms < 20 else 3
-    chosen = race(title, name, run, setup=lambda: [make()], units=ROUNDS, repeats=repeats)
+    chosen = measure(title, name, run, setup=lambda: [make()], units=ROUNDS, repeats=repeats)
     regret = total_regret(means, chosen)
     # The rival is timed once, and stands beside all three rules.
     for each in titles.values() if is_rival else [title]:

@@ -8,14 +8,14 @@ from problems import features, noise
 PACKAGES = {"eluder": adapter, "MABWiser": pytest.importorskip("mabwiser.mab")}
 ROWS = 10_000
 
-both = pytest.mark.parametrize("contender", PACKAGES)
+both = pytest.mark.parametrize("implementation", PACKAGES)
 shapes = pytest.mark.parametrize(("arms", "dim"), [(10, 10), (100, 32), (13, 7), (87, 29)])
 rules = pytest.mark.parametrize("rule", ["LinUCB", "LinTS", "LinGreedy", "LinUCB scaled"])
 
 
-def problem(contender, rule, arms, dim):
+def problem(implementation, rule, arms, dim):
     """Return an unfitted bandit, a history of uniform play, and each arm's theta."""
-    package, (name, *scaled) = PACKAGES[contender], rule.split()
+    package, (name, *scaled) = PACKAGES[implementation], rule.split()
     policy = getattr(package.LearningPolicy, name)(scale=bool(scaled))
     contexts, thetas = features("sphere", (ROWS, dim)), features("sphere", (arms, dim), 2)
     decisions = np.random.default_rng(3).integers(arms, size=ROWS)
@@ -27,9 +27,9 @@ def problem(contender, rule, arms, dim):
 @pytest.mark.parametrize("form", ["lists", "arrays"])
 @rules
 @shapes
-def test_round(race, arms, dim, rule, form, contender):
-    mab, history, thetas = problem(contender, rule, arms, dim)
-    count = 2000 if contender == "eluder" and "scaled" not in rule else 30
+def test_round(measure, arms, dim, rule, form, implementation):
+    mab, history, thetas = problem(implementation, rule, arms, dim)
+    count = 2000 if implementation == "eluder" and "scaled" not in rule else 30
     contexts = features("sphere", (count, dim), 4)
     payouts = contexts @ thetas.T + np.array(noise(count))[:, None]
     convert = np.ndarray.tolist if form == "lists" else list
@@ -46,24 +46,24 @@ def test_round(race, arms, dim, rule, form, contender):
             mab.partial_fit(decisions[arm], payout[arm : arm + 1], context)
 
     job = f"MAB: round, {rule}, {arms} x {dim}, {form}"
-    race(job, contender, play, setup=setup, units=count, repeats=9)
+    measure(job, implementation, play, setup=setup, units=count, repeats=9)
 
 
 @both
 @rules
 @shapes
-def test_batch_predict(race, arms, dim, rule, contender):
-    mab, history, _ = problem(contender, rule, arms, dim)
+def test_batch_predict(measure, arms, dim, rule, implementation):
+    mab, history, _ = problem(implementation, rule, arms, dim)
     mab.fit(*history)
     contexts = features("sphere", (2000, dim), 4)
     job = f"MAB: batch predict, {rule}, {arms} x {dim}"
-    race(job, contender, lambda: mab.predict(contexts), units=len(contexts), repeats=9)
+    measure(job, implementation, lambda: mab.predict(contexts), units=len(contexts), repeats=9)
 
 
 @both
 @rules
 @shapes
-def test_fit(race, arms, dim, rule, contender):
-    mab, history, _ = problem(contender, rule, arms, dim)
+def test_fit(measure, arms, dim, rule, implementation):
+    mab, history, _ = problem(implementation, rule, arms, dim)
     job = f"MAB: fit, {rule}, {arms} x {dim}"
-    race(job, contender, lambda: mab.fit(*history), units=ROWS, repeats=9)
+    measure(job, implementation, lambda: mab.fit(*history), units=ROWS, repeats=9)

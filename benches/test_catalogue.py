@@ -30,41 +30,41 @@ def play(policy, actions, means, errors):
 
 
 @pytest.mark.parametrize("rule", RULES)
-@pytest.mark.parametrize("contender", ["eluder", "NumPy"])
+@pytest.mark.parametrize("implementation", ["eluder", "NumPy"])
 @pytest.mark.parametrize("kind", ["sphere", "clustered"])
 @pytest.mark.parametrize(("count", "dim"), [(100_000, 32), (300_007, 45), (1_000_000, 64)])
-def test_from_cold(race, count, dim, kind, contender, rule):
+def test_from_cold(measure, count, dim, kind, implementation, rule):
     actions, means = problem(kind, count, dim)
     job, errors = f"catalogue: {rule}, {count:,} x {dim}, {kind}", noise(ROUNDS)
-    if contender == "eluder":
+    if implementation == "eluder":
         policy = RULES[rule](dim)
         run = lambda: play(policy, eluder.ActionSet(actions), means, errors)  # noqa: E731
-        race(job, contender, run, units=ROUNDS, repeats=1)
+        measure(job, implementation, run, units=ROUNDS, repeats=1)
     else:
         policy = (
             baselines.Thompson(dim, NOISE_SD) if rule == "LinTS" else baselines.FixedUCB(actions)
         )
-        race(job, contender, lambda: play(policy, actions, means, errors[:20]), units=20)
+        measure(job, implementation, lambda: play(policy, actions, means, errors[:20]), units=20)
 
 
-@pytest.mark.parametrize("contender", ["eluder", "NumPy"])
+@pytest.mark.parametrize("implementation", ["eluder", "NumPy"])
 @pytest.mark.parametrize("kind", ["sphere", "clustered"])
-def test_once_warm(race, kind, contender):
+def test_once_warm(measure, kind, implementation):
     actions, means = problem(kind, 1_000_000, 64)
     job, errors = f"catalogue: LinUCB from round 5,000, 1,000,000 x 64, {kind}", noise(ROUNDS)
-    if contender == "eluder":
+    if implementation == "eluder":
         policy, actions = eluder.LinUCB(64), eluder.ActionSet(actions)
         play(policy, actions, means, errors[:5000])
-        race(
+        measure(
             job,
-            contender,
+            implementation,
             lambda: play(policy, actions, means, errors[5000:]),
             units=5000,
             repeats=1,
         )
     else:
         policy = baselines.FixedUCB(actions)
-        race(job, contender, lambda: play(policy, actions, means, errors[:20]), units=20)
+        measure(job, implementation, lambda: play(policy, actions, means, errors[:20]), units=20)
 
 
 def hostile(name, count, dim):
@@ -89,7 +89,7 @@ def hostile(name, count, dim):
     return actions, rewards
 
 
-@pytest.mark.parametrize("contender", ["eluder", "plain scan"])
+@pytest.mark.parametrize("implementation", ["eluder", "plain scan"])
 @pytest.mark.parametrize("rule", ["LinUCB", "LinTS"])
 @pytest.mark.parametrize(("count", "dim"), [(100, 40), (700, 10), (50_000, 32)])
 @pytest.mark.parametrize(
@@ -105,14 +105,17 @@ def hostile(name, count, dim):
         "zero rewards",
     ],
 )
-def test_hostile_input(race, name, count, dim, rule, contender):
+def test_hostile_input(measure, name, count, dim, rule, implementation):
     actions, rewards = hostile(name, count, dim)
-    offer, means = eluder.ActionSet(actions) if contender == "eluder" else actions, np.zeros(count)
+    offer, means = (
+        eluder.ActionSet(actions) if implementation == "eluder" else actions,
+        np.zeros(count),
+    )
     rounds = [(offer, actions, means, reward) for reward in rewards]
     job = f"hostile: {rule}, {count:,} x {dim}, {name}"
-    race(
+    measure(
         job,
-        contender,
+        implementation,
         play_features,
         setup=lambda: (RULES[rule](dim), rounds),
         units=500,
@@ -120,11 +123,11 @@ def test_hostile_input(race, name, count, dim, rule, contender):
     )
 
 
-@pytest.mark.parametrize("contender", ["eluder", "plain select"])
+@pytest.mark.parametrize("implementation", ["eluder", "plain select"])
 @pytest.mark.parametrize("option", ["top 10", "half masked"])
 @pytest.mark.parametrize("rule", ["LinUCB", "LinTS"])
 @pytest.mark.parametrize(("count", "dim"), [(100_000, 32), (1_000_000, 64)])
-def test_options(race, count, dim, rule, option, contender):
+def test_options(measure, count, dim, rule, option, implementation):
     """Rounds 3,000 to 5,000. With a mask, the rival also has NumPy count it."""
     (actions, means), policy = problem("sphere", count, dim), RULES[rule](dim)
     actions, errors = eluder.ActionSet(actions), noise(5000)
@@ -136,7 +139,7 @@ def test_options(race, count, dim, rule, option, contender):
         ("plain select", "half masked"): lambda mask: (
             np.count_nonzero(mask) and policy.select(actions)
         ),
-    }[contender, option]
+    }[implementation, option]
 
     def run(rounds):
         for at in rounds:
@@ -145,4 +148,4 @@ def test_options(race, count, dim, rule, option, contender):
 
     run(range(3000))
     job = f"option: {rule}, {count:,} x {dim}, {option}"
-    race(job, contender, run, setup=lambda: [range(3000, 5000)], units=2000, repeats=1)
+    measure(job, implementation, run, setup=lambda: [range(3000, 5000)], units=2000, repeats=1)

@@ -41,15 +41,15 @@ class NumPyFinite:
         self.losses += errors
 
 
-@pytest.mark.parametrize("contender", ["eluder", "NumPy"])
+@pytest.mark.parametrize("implementation", ["eluder", "NumPy"])
 @pytest.mark.parametrize("rule", ["FiniteUCB", "FiniteTS"])
 @pytest.mark.parametrize("shape", [(10_000, 100), (301, 17)])
-def test_finite_round(race, shape, rule, contender):
+def test_finite_round(measure, shape, rule, implementation):
     table, errors = np.random.default_rng(0).random(shape), noise(2000)
     means = table[7].tolist()
 
     def start():
-        if contender == "NumPy":
+        if implementation == "NumPy":
             return [NumPyFinite(table, rule)]
         return [getattr(eluder, rule)(table, noise_sd=NOISE_SD, seed=0)]
 
@@ -58,30 +58,38 @@ def test_finite_round(race, shape, rule, contender):
             action = policy.select()
             policy.update(action, means[action] + error)
 
-    race(f"classes: {rule}, {shape[0]:,} x {shape[1]}", contender, play, setup=start, units=2000)
+    measure(
+        f"classes: {rule}, {shape[0]:,} x {shape[1]}", implementation, play, setup=start, units=2000
+    )
 
 
 def clicks(count, dim, rounds):
     pool = features("sphere", (16, count, dim))
     chances = 1 / (1 + np.exp(-2 * pool @ features("sphere", (dim,), seed=2)))
-    luck = np.random.default_rng(1).random(rounds).tolist()
-    return list(zip(cycle(pool), cycle(chances.tolist()), luck, strict=False))
+    draws = np.random.default_rng(1).random(rounds).tolist()
+    return list(zip(cycle(pool), cycle(chances.tolist()), draws, strict=False))
 
 
 def play_clicks(policy, rounds):
     select, update = policy.select, policy.update
-    for actions, chances, luck in rounds:
+    for actions, chances, draw in rounds:
         row = select(actions)
-        update(actions[row], 1.0 if luck < chances[row] else 0.0)
+        update(actions[row], 1.0 if draw < chances[row] else 0.0)
 
 
-@pytest.mark.parametrize("contender", ["eluder", "linear"])
+@pytest.mark.parametrize("implementation", ["eluder", "linear"])
 @pytest.mark.parametrize("rule", ["UCB", "TS"])
 @pytest.mark.parametrize(("count", "dim"), [(10, 5), (100, 16), (20, 50), (1003, 31)])
-def test_glm_round(race, count, dim, rule, contender):
+def test_glm_round(measure, count, dim, rule, implementation):
     make, rounds = (
-        getattr(eluder, ("GLM" if contender == "eluder" else "Lin") + rule),
+        getattr(eluder, ("GLM" if implementation == "eluder" else "Lin") + rule),
         clicks(count, dim, 20_000),
     )
     job = f"classes: GLM{rule} round, {count:,} x {dim}"
-    race(job, contender, play_clicks, setup=lambda: (make(dim, seed=0), rounds), units=len(rounds))
+    measure(
+        job,
+        implementation,
+        play_clicks,
+        setup=lambda: (make(dim, seed=0), rounds),
+        units=len(rounds),
+    )

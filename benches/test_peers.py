@@ -15,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 peers = pytest.importorskip("peers", exc_type=ImportError)
 
 SWEEP = [(3, 10), (10, 10), (30, 10), (100, 10), (300, 10), (1000, 10)]
-CONTENDERS = [("UCB", name) for name in peers.PEERS] + [
+IMPLEMENTATIONS = [("UCB", name) for name in peers.PEERS] + [
     ("TS", name) for name in list(peers.PEERS)[:4]
 ]
 
@@ -39,23 +39,23 @@ def play_rounds(peer, rounds):
     return chosen
 
 
-def compete(race, job, name, play, start, means):
+def measure_peer(measure, job, name, play, start, means):
     repeats = 5 if name == "eluder" or means.shape[1] <= 10 else 1
-    chosen = race(job, name, play, setup=lambda: [start()], units=len(means), repeats=repeats)
+    chosen = measure(job, name, play, setup=lambda: [start()], units=len(means), repeats=repeats)
     REGRETS[job, name] = (means.max(axis=1) - means[np.arange(len(means)), chosen]).sum()
 
 
-@pytest.mark.parametrize(("rule", "name"), CONTENDERS)
+@pytest.mark.parametrize(("rule", "name"), IMPLEMENTATIONS)
 @pytest.mark.parametrize(("arms", "dim"), [*SWEEP, (100, 32)])
-def test_rounds(race, arms, dim, rule, name):
+def test_rounds(measure, arms, dim, rule, name):
     contexts, means, rewards = problem(arms, dim, 2000 if arms <= 100 else 200)
     rounds = list(
         zip(peers.PEERS[name](rule, arms, dim).encode(contexts), rewards.tolist(), strict=True)
     )
 
     play = partial(play_rounds, rounds=rounds)
-    compete(
-        race,
+    measure_peer(
+        measure,
         round_job(rule, arms, dim),
         name,
         play,
@@ -64,9 +64,9 @@ def test_rounds(race, arms, dim, rule, name):
     )
 
 
-@pytest.mark.parametrize(("rule", "name"), CONTENDERS)
+@pytest.mark.parametrize(("rule", "name"), IMPLEMENTATIONS)
 @pytest.mark.parametrize(("arms", "dim"), [(10, 10), (100, 32)])
-def test_batches(race, arms, dim, rule, name):
+def test_batches(measure, arms, dim, rule, name):
     """Twenty batches of 500 decisions, each followed by its feedback."""
     contexts, means, rewards = problem(arms, dim, 10_000)
     encoded = peers.PEERS[name](rule, arms, dim).encode(contexts)
@@ -80,7 +80,7 @@ def test_batches(race, arms, dim, rule, name):
         return np.concatenate(chosen)
 
     job = f"peers: {rule} batches, {arms:,} x {dim}"
-    compete(race, job, name, play, lambda: peers.PEERS[name](rule, arms, dim), means)
+    measure_peer(measure, job, name, play, lambda: peers.PEERS[name](rule, arms, dim), means)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -105,10 +105,15 @@ def figure():
 
 
 @pytest.mark.parametrize("name", ["eluder", "bayesianbandits"])
-def test_logistic_thompson_sampling(race, name):
+def test_logistic_thompson_sampling(measure, name):
     contexts, means, rewards = problem(10, 10, 2000)
     encoded = peers.PEERS[name]("GLM", 10, 10).encode(contexts)
     play = partial(play_rounds, rounds=list(zip(encoded, rewards.tolist(), strict=True)))
-    compete(
-        race, round_job("GLM", 10, 10), name, play, lambda: peers.PEERS[name]("GLM", 10, 10), means
+    measure_peer(
+        measure,
+        round_job("GLM", 10, 10),
+        name,
+        play,
+        lambda: peers.PEERS[name]("GLM", 10, 10),
+        means,
     )

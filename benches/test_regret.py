@@ -102,10 +102,10 @@ def trial(
     if clicks:
         means = clicks * (means if len(shape) == 1 else (1 + means) / 2)
         actions = actions if len(shape) == 1 else np.column_stack([actions, np.ones(len(actions))])
-    luck = rng.random(horizon) if clicks else noise_sd * rng.standard_normal(horizon)
+    draws = rng.random(horizon) if clicks else noise_sd * rng.standard_normal(horizon)
     policy, offer, paid = policy(actions.shape[1], seed), eluder.ActionSet(actions), means.tolist()
     played, pending = [], deque()
-    for chance in luck.tolist():
+    for chance in draws.tolist():
         played.append(row := policy.select(offer))
         pending.append((offer[row], chance < paid[row] if clicks else paid[row] + chance))
         while len(pending) > delay and len(played) % batch == 0:

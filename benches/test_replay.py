@@ -12,7 +12,7 @@ import pytest
 from problems import features
 
 
-def test_command(race, tmp_path):
+def test_command(measure, tmp_path):
     rows = int(os.environ.get("BENCH_ROWS", "1000000"))
     numbers = ", ".join(f"round(random() * 10 - 5, 6) AS f{at}" for at in range(18))
     texts = "'t' || floor(random() * 4) AS kind, 'u' || floor(random() * 2) AS device"
@@ -21,12 +21,12 @@ def test_command(race, tmp_path):
     duckdb.sql(f"SELECT *, 0.1 AS propensity, {reward} FROM ({log})").to_csv(f"{tmp_path}/log.csv")
     command = [sys.executable, "-m", "eluder", "replay", tmp_path / "log.csv"]
     job = f"replay: the command, {rows:,} rows"
-    race(job, "eluder", lambda: subprocess.run(command, check=True), repeats=1)
+    measure(job, "eluder", lambda: subprocess.run(command, check=True), repeats=1)
 
 
-@pytest.mark.parametrize("contender", ["eluder", "NumPy"])
+@pytest.mark.parametrize("implementation", ["eluder", "NumPy"])
 @pytest.mark.parametrize(("count", "dim"), [(10, 20), (47, 13)])
-def test_loop(race, count, dim, contender):
+def test_loop(measure, count, dim, implementation):
     rng, contexts = np.random.default_rng(0), features("sphere", (20_000, dim))
     arms, rewards = rng.integers(count, size=20_000), rng.random(20_000)
 
@@ -41,5 +41,5 @@ def test_loop(race, count, dim, contender):
                 if bandit.select(context) == arm:
                     bandit.update(arm, context, reward)
 
-    run = by_eluder if contender == "eluder" else by_numpy
-    race(f"replay: LinUCB, {count} x {dim}", contender, run, units=80_000, repeats=3)
+    run = by_eluder if implementation == "eluder" else by_numpy
+    measure(f"replay: LinUCB, {count} x {dim}", implementation, run, units=80_000, repeats=3)

@@ -14,35 +14,35 @@ POLICIES = {
 SHAPES = [(10, 5), (100, 16), (1000, 32), (1003, 31), (10_000, 64), (9999, 67)]
 
 
-@pytest.mark.parametrize("contender", ["eluder", "NumPy"])
+@pytest.mark.parametrize("implementation", ["eluder", "NumPy"])
 @pytest.mark.parametrize("kind", ["sphere", "clustered"])
 @pytest.mark.parametrize(("count", "dim"), SHAPES)
 @pytest.mark.parametrize("rule", POLICIES)
-def test_fresh_actions(race, rule, count, dim, kind, contender):
+def test_fresh_actions(measure, rule, count, dim, kind, implementation):
     pool, theta = features(kind, (16, count, dim)), features("sphere", (dim,), seed=2)
     sets = [(actions, actions, (actions @ theta).tolist()) for actions in pool]
     length = 300 if count > 5000 else 2000
     rounds = [(*offer, error) for offer, error in zip(cycle(sets), noise(length), strict=False)]
-    race(
+    measure(
         f"round: {rule}, {count:,} x {dim}, {kind}",
-        contender,
+        implementation,
         play_features,
-        setup=lambda: (POLICIES[rule][contender](dim), rounds),
+        setup=lambda: (POLICIES[rule][implementation](dim), rounds),
         units=length,
     )
 
 
-@pytest.mark.parametrize("contender", ["eluder", "NumPy"])
+@pytest.mark.parametrize("implementation", ["eluder", "NumPy"])
 @pytest.mark.parametrize("kind", ["sphere", "clustered"])
 @pytest.mark.parametrize(("arms", "dim"), [(10, 10), (100, 32), (1000, 32), (1003, 31)])
-def test_per_arm(race, arms, dim, kind, contender):
+def test_per_arm(measure, arms, dim, kind, implementation):
     contexts, thetas = features(kind, (4000, dim)), features("sphere", (arms, dim), seed=2)
     rounds = list(zip(contexts, (contexts @ thetas.T).tolist(), noise(4000), strict=True))
 
     def start():
-        if contender == "NumPy":
+        if implementation == "NumPy":
             return baselines.PerArmUCB(arms, dim), rounds
         return eluder.PerArm(eluder.LinUCB(dim), range(arms)), rounds
 
     job = f"round: PerArm LinUCB, {arms:,} x {dim}, {kind}"
-    race(job, contender, play_arms, setup=start, units=len(rounds))
+    measure(job, implementation, play_arms, setup=start, units=len(rounds))

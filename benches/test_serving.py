@@ -15,11 +15,11 @@ def trained(dim, rounds=2000):
     return rows, rows @ theta + noise(rounds)
 
 
-@pytest.mark.parametrize("contender", ["eluder", "NumPy"])
+@pytest.mark.parametrize("implementation", ["eluder", "NumPy"])
 @pytest.mark.parametrize(
     ("count", "dim"), [(10, 5), (10, 111), (100, 16), (1003, 31), (20_000, 64)]
 )
-def test_decide(race, count, dim, contender):
+def test_decide(measure, count, dim, implementation):
     actions, policy = features("sphere", (count, dim)), eluder.LinTS(dim, noise_sd=0.5, seed=0)
     rows, rewards = trained(dim)
     policy.update_batch(rows, rewards)
@@ -30,14 +30,14 @@ def test_decide(race, count, dim, contender):
         winners = ((theta + rng.standard_normal((1000, dim)) @ root) @ actions.T).argmax(axis=1)
         return winners[0], np.count_nonzero(winners == winners[0]) / 1000
 
-    decide = policy.decide if contender == "eluder" else by_numpy
+    decide = policy.decide if implementation == "eluder" else by_numpy
     job = f"serving: LinTS.decide, {count:,} x {dim}"
-    race(job, contender, lambda: [decide(actions) for _ in range(5)], units=5)
+    measure(job, implementation, lambda: [decide(actions) for _ in range(5)], units=5)
 
 
-@pytest.mark.parametrize("contender", ["eluder", "NumPy"])
+@pytest.mark.parametrize("implementation", ["eluder", "NumPy"])
 @pytest.mark.parametrize(("arms", "dim"), [(10, 10), (103, 31)])
-def test_per_arm_decide(race, arms, dim, contender):
+def test_per_arm_decide(measure, arms, dim, implementation):
     bandit, rng = (
         eluder.PerArm(eluder.LinTS(dim, noise_sd=0.5), range(arms)),
         np.random.default_rng(0),
@@ -52,44 +52,46 @@ def test_per_arm_decide(race, arms, dim, contender):
         winners = draws.argmax(axis=1)
         return winners[0], np.count_nonzero(winners == winners[0]) / 1000
 
-    decide = bandit.decide if contender == "eluder" else by_numpy
+    decide = bandit.decide if implementation == "eluder" else by_numpy
     job = f"serving: PerArm LinTS.decide, {arms:,} x {dim}"
-    race(job, contender, lambda: [decide(row) for row in rows[:50]], units=50)
+    measure(job, implementation, lambda: [decide(row) for row in rows[:50]], units=50)
 
 
 DISCOUNTS = {"eluder": 0.999, "no discount": 1.0}
 
 
-@pytest.mark.parametrize("contender", DISCOUNTS)
+@pytest.mark.parametrize("implementation", DISCOUNTS)
 @pytest.mark.parametrize(("count", "dim"), [(10, 5), (1003, 31), (100_000, 32)])
-def test_forgetting(race, count, dim, contender):
+def test_forgetting(measure, count, dim, implementation):
     rows = features("sphere", (count, dim))
     offer = eluder.ActionSet(rows) if count > 5000 else rows
     shown = [(offer, rows, (rows @ features("sphere", (dim,), seed=2)).tolist())]
     rounds = [(*offer, error) for offer, error in zip(cycle(shown), noise(5000), strict=False)]
 
     def start():
-        return eluder.LinUCB(dim, discount=DISCOUNTS[contender]), rounds
+        return eluder.LinUCB(dim, discount=DISCOUNTS[implementation]), rounds
 
     job = f"serving: LinUCB round at discount 0.999, {count:,} x {dim}"
-    race(job, contender, play_features, setup=start, units=5000, repeats=3)
+    measure(job, implementation, play_features, setup=start, units=5000, repeats=3)
 
 
-@pytest.mark.parametrize("contender", DISCOUNTS)
+@pytest.mark.parametrize("implementation", DISCOUNTS)
 @pytest.mark.parametrize(("arms", "dim"), [(10, 10), (103, 31)])
-def test_per_arm_forgetting(race, arms, dim, contender):
+def test_per_arm_forgetting(measure, arms, dim, implementation):
     contexts, thetas = features("sphere", (4000, dim)), features("sphere", (arms, dim), seed=2)
     rounds = list(zip(contexts, (contexts @ thetas.T).tolist(), noise(4000), strict=True))
 
     def start():
-        return eluder.PerArm(eluder.LinUCB(dim, discount=DISCOUNTS[contender]), range(arms)), rounds
+        return eluder.PerArm(
+            eluder.LinUCB(dim, discount=DISCOUNTS[implementation]), range(arms)
+        ), rounds
 
     job = f"serving: PerArm round at discount 0.999, {arms:,} x {dim}"
-    race(job, contender, play_arms, setup=start, units=4000)
+    measure(job, implementation, play_arms, setup=start, units=4000)
 
 
 @pytest.mark.parametrize("job", ["merge", "pickle", "unpickle", "save"])
-def test_whole_state(race, job, tmp_path):
+def test_whole_state(measure, job, tmp_path):
     bandit, (rows, rewards) = eluder.PerArm(eluder.LinTS(32), range(1000)), trained(32, 100_000)
     shard = copy.copy(bandit)
     for policy in (bandit, shard):
@@ -101,6 +103,6 @@ def test_whole_state(race, job, tmp_path):
         "unpickle": lambda _: pickle.loads(data),
         "save": lambda twin: twin.save(tmp_path / "policy"),
     }
-    race(
+    measure(
         f"serving: {job}, PerArm 1,000 x 32", "eluder", jobs[job], setup=lambda: [copy.copy(bandit)]
     )

@@ -11,17 +11,17 @@ import pytest
 from problems import NOISE_SD, features
 
 
-@pytest.mark.parametrize("contender", ["eluder", "Numba"])
+@pytest.mark.parametrize("implementation", ["eluder", "Numba"])
 @pytest.mark.parametrize("rule", ["LinUCB", "LinTS"])
 @pytest.mark.parametrize(
     ("count", "dim", "horizon"),
     [(3, 2, 10**6), (20, 5, 10**6), (200, 10, 10**5), (777, 13, 10**5), (10_000, 32, 10**4)],
 )
-def test_simulate(race, count, dim, horizon, rule, contender):
+def test_simulate(measure, count, dim, horizon, rule, implementation):
     actions, theta = features("sphere", (count, dim)), features("sphere", (dim,), seed=2)
 
     def run(horizon=horizon):
-        if contender == "eluder":
+        if implementation == "eluder":
             policy = (
                 eluder.LinUCB(dim) if rule == "LinUCB" else eluder.LinTS(dim, noise_sd=NOISE_SD)
             )
@@ -33,7 +33,7 @@ def test_simulate(race, count, dim, horizon, rule, contender):
             baselines_numba.lints(actions, theta, NOISE_SD, horizon, np.random.default_rng(0))
 
     run(1)
-    race(f"simulate: {rule}, {count:,} x {dim}", contender, run, units=horizon)
+    measure(f"simulate: {rule}, {count:,} x {dim}", implementation, run, units=horizon)
 
 
 SETUP = """
@@ -56,10 +56,10 @@ JOBS = {
 }
 
 
-@pytest.mark.parametrize(("contender", "threads"), [("eluder", "2"), ("one core", "1")])
+@pytest.mark.parametrize(("implementation", "threads"), [("eluder", "2"), ("one core", "1")])
 @pytest.mark.parametrize("job", JOBS)
-def test_two_cores(race, job, contender, threads):
-    """The number of threads is fixed for a process, so each contender is a child."""
+def test_two_cores(measure, job, implementation, threads):
+    """The number of threads is fixed for a process, so each implementation is a child."""
     environment, pipe = os.environ | {"ELUDER_NUM_THREADS": threads}, subprocess.PIPE
     command = [sys.executable, "-c", SETUP]
     with subprocess.Popen(command, env=environment, stdin=pipe, stdout=pipe, text=True) as child:
@@ -70,4 +70,4 @@ def test_two_cores(race, job, contender, threads):
 
         print("pass", file=child.stdin, flush=True)
         child.stdout.readline()
-        race(f"two cores: {job}", contender, run, repeats=1 if "IDS" in job else 9)
+        measure(f"two cores: {job}", implementation, run, repeats=1 if "IDS" in job else 9)

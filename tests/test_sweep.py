@@ -140,15 +140,15 @@ def test_policies_with_fewer_runs_than_cores_share_a_block():
     Path("sweep.toml").write_text(SMALL + "sweep.ridge = [1, 2, 3]\n")
     plan, sizes = settings.read(Path("sweep.toml")), []
 
-    class Wide(work.Here):
+    class Wide(work.LocalBackend):
         def start(self, block, *rest):
             sizes.append((len(block.policies), len(block.runs)))
             return super().start(block, *rest)
 
-    (cells,), folder, venue = grid.lay_out(plan), Folder(Path("out")), Wide()
-    venue.cores = 8
+    (cells,), folder, backend = grid.build(plan), Folder(Path("out")), Wide()
+    backend.cores = 8
     folder.open([], set())
-    assert work.finish(cells, plan, folder, venue, False) == runs_in(blocks()) == 12
+    assert work.run_missing(cells, plan, folder, backend, False) == runs_in(blocks()) == 12
     assert sizes == [(2, 4), (1, 4)]
 
 
@@ -176,7 +176,7 @@ def test_policies_with_fewer_runs_than_cores_share_a_block():
 def test_a_policy_is_fitted_to_its_environment(world, policy, expected):
     Path("theta.csv").write_text("1\n0.5\n")
     Path("sweep.toml").write_text(f"{TOP}[environments.{world}\n[policies.{policy}")
-    ((cell,),) = grid.lay_out(settings.read(Path("sweep.toml")))
+    ((cell,),) = grid.build(settings.read(Path("sweep.toml")))
     assert repr(cell.make_policy()) == repr(expected)
 
 

@@ -10,12 +10,13 @@ from typing import Any, BinaryIO, Generic, NamedTuple, Self, TypeVar
 
 import eluder
 from eluder import _native
-from eluder._described import Described, as_call
-from eluder._files import StrPath, replacing
+from eluder._support.files import StrPath, replacing
+from eluder._support.read_only import ReadOnlySettings
+from eluder._support.reprs import as_call
 
 Choice = TypeVar("Choice")
 
-_UNSHOWN = {"discount": 1.0, "prior": None, "prior_mean": None, "prior_cov": None}
+_HIDDEN_DEFAULTS = {"discount": 1.0, "prior": None, "prior_mean": None, "prior_cov": None}
 """Keywords that a policy prints only if they have other values than these."""
 
 
@@ -26,7 +27,7 @@ class Decision(NamedTuple, Generic[Choice]):
     probability: float
 
 
-class Stateful(Described):
+class Stateful(ReadOnlySettings):
     """A policy, whose whole state is native: it can be copied, pickled and saved."""
 
     _raw_inputs: Sequence[Any] | None = None
@@ -56,19 +57,19 @@ class Stateful(Described):
         return restore, (type(self), file.getvalue(), labels), self.__getstate__()
 
     def __copy__(self) -> Self:
-        twin = self._native_copy()
-        _set_attributes(twin, self.__getstate__())
-        return twin
+        clone = self._native_copy()
+        _set_attributes(clone, self.__getstate__())
+        return clone
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin = memo[id(self)] = self._native_copy()
-        _set_attributes(twin, copy.deepcopy(self.__getstate__(), memo))
-        return twin
+        clone = memo[id(self)] = self._native_copy()
+        _set_attributes(clone, copy.deepcopy(self.__getstate__(), memo))
+        return clone
 
     def _native_copy(self) -> Self:
-        twin: Any = type(self).__new__(type(self))
-        twin._copy_from(self)
-        copied: Self = twin
+        clone: Any = type(self).__new__(type(self))
+        clone._copy_from(self)
+        copied: Self = clone
         return copied
 
     def _setting(self, name: str) -> object:
@@ -81,7 +82,7 @@ class Stateful(Described):
         given["dim"] = getattr(self, "dim", None)
         parameters = inspect.signature(getattr(eluder, kind)).parameters.values()
         listed = [p for p in parameters if p.name in given]
-        listed = [p for p in listed if (p.name, given[p.name]) not in _UNSHOWN.items()]
+        listed = [p for p in listed if (p.name, given[p.name]) not in _HIDDEN_DEFAULTS.items()]
         arguments = [given[p.name] for p in listed if p.kind != p.KEYWORD_ONLY]
         keywords = {p.name: given[p.name] for p in listed if p.kind == p.KEYWORD_ONLY}
         return as_call(name or kind, arguments, keywords)

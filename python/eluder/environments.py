@@ -10,8 +10,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from eluder import _inputs, _native
-from eluder._described import Described, as_call
+from eluder import _native
+from eluder._data import inputs
+from eluder._support.read_only import ReadOnlySettings
+from eluder._support.reprs import as_call
 from eluder.protocols import Episode, Kind
 
 __all__ = [
@@ -26,7 +28,7 @@ __all__ = [
 ]
 
 
-class BuiltIn(Described, _native.EnvironmentBase):
+class BuiltIn(ReadOnlySettings, _native.EnvironmentBase):
     """An environment that `simulate` runs without leaving Rust. It can be pickled.
 
     Attributes:
@@ -55,7 +57,7 @@ class BuiltIn(Described, _native.EnvironmentBase):
 
     def _coefficients(self, theta: ArrayLike) -> NDArray[Any]:
         """Return a copy of theta, in the order of the columns."""
-        values, names = _inputs.as_floats(theta, "theta", is_row=True)
+        values, names = inputs.as_floats(theta, "theta", is_row=True)
         if names and self.columns:
             return values[[names.index(column) for column in self.columns]]
         return values.copy()
@@ -84,7 +86,7 @@ def _restore(kind: type[BuiltIn], init: Callable[..., object], *arguments: objec
 
 
 def _copied(values: ArrayLike | None) -> NDArray[Any] | None:
-    return None if values is None else _inputs.as_floats(values, "values")[0].copy()
+    return None if values is None else inputs.as_floats(values, "values")[0].copy()
 
 
 class _OnActions(BuiltIn):
@@ -197,7 +199,7 @@ class Contextual(BuiltIn):
         *,
         probabilities: ArrayLike | None = None,
     ) -> None:
-        sets = _inputs.as_sets(action_sets, "action_sets")
+        sets = inputs.as_sets(action_sets, "action_sets")
         for at, actions in enumerate(sets):
             try:
                 sets[at] = _native.prepare_actions(actions)
@@ -247,7 +249,7 @@ class RandomLinear(BuiltIn):
         theta_norm: float = 1.0,
         fresh: bool = False,
     ) -> None:
-        fresh = _inputs.as_flag(fresh, "fresh")
+        fresh = inputs.as_flag(fresh, "fresh")
         _native.init_random_linear(self, n_actions, dim, theta_norm, noise_sd, fresh)
         scales = float(theta_norm), float(noise_sd)
         self._keep(_native.init_random_linear, int(n_actions), int(dim), *scales, fresh)
@@ -270,7 +272,7 @@ class Classification(BuiltIn):
     choices: Sequence[Hashable]
 
     def __init__(self, features: ArrayLike, labels: Iterable[Hashable]) -> None:
-        items = _inputs.as_labels(labels, "labels")
+        items = inputs.as_labels(labels, "labels")
         try:
             distinct: list[Any] = list(dict.fromkeys(items))
         except TypeError as error:

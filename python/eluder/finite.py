@@ -12,7 +12,8 @@ from typing import Any, Literal, SupportsFloat
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from eluder import _inputs, _native
+from eluder import _native
+from eluder._data import inputs
 from eluder._policy import OnIndices
 
 _MAX_TABLE = _native.MAX_VALUES // 4
@@ -25,14 +26,14 @@ def tabulate(
     rows, columns = (
         list(items)
         if isinstance(items, np.ndarray) and items.size <= _MAX_TABLE
-        else _inputs.as_labels(items, name, _MAX_TABLE)
+        else inputs.as_labels(items, name, _MAX_TABLE)
         for items, name in ((parameters, "parameters"), (actions, "actions"))
     )
-    _inputs.as_count(len(rows) * len(columns), "the size of the table", 1, _MAX_TABLE)
+    inputs.as_count(len(rows) * len(columns), "the size of the table", 1, _MAX_TABLE)
     table = np.empty((len(rows), len(columns)))
     for row, parameter in enumerate(rows):
         name = f"function(parameters[{row}], actions)"
-        values, _ = _inputs.as_floats([function(parameter, action) for action in columns], name)
+        values, _ = inputs.as_floats([function(parameter, action) for action in columns], name)
         if values.ndim != 1:
             raise ValueError(f"function must return one number, got shape {values.shape[1:]}")
         table[row] = values

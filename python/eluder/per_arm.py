@@ -6,9 +6,10 @@ import reprlib
 from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from eluder import _inputs, _native
-from eluder._overrides import ROUND, overridden
+from eluder import _native
+from eluder._data import inputs
 from eluder._policy import Stateful
+from eluder._support.overrides import ROUND, overridden
 
 Arm = TypeVar("Arm", bound=Hashable)
 
@@ -51,10 +52,10 @@ class PerArm(Stateful, _Base[Arm]):
                 f"template must not override {names}, as only its settings are used: "
                 "subclass PerArm instead"
             )
-        labels = _inputs.as_labels(arms, "arms", _native.MAX_ARMS)
+        labels = inputs.as_labels(arms, "arms", _native.MAX_ARMS)
         if isinstance(arms, set | frozenset):
             raise TypeError("arms must have an order, for ties and seeds to repeat: got a set")
-        self._init(template, labels, _inputs.as_flag(intercept, "intercept"), seed)
+        self._init(template, labels, inputs.as_flag(intercept, "intercept"), seed)
 
     def _is_fixed(self, name: str) -> bool:
         return super()._is_fixed(name) or name in _native.policy_recipe(self, None)[1]

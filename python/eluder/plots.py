@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from eluder._extras import needs_extra
-from eluder._statistics import half_width
+from eluder._support.extras import needs_extra
+from eluder._support.statistics import half_width
 
 with needs_extra("plot", "Plotting"):
     from matplotlib.axes import Axes

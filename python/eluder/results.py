@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from eluder._files import StrPath, replacing
-from eluder._statistics import half_width
-from eluder._text import columns, rounded
+from eluder._support.files import StrPath, replacing
+from eluder._support.statistics import half_width
+from eluder._support.text import rounded, table_lines
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -35,7 +35,7 @@ class Summary(dict[str, Standing]):
         rows = [("policy", "mean regret", "± 95%", "median", "worst", "µs/round")]
         for name, (*regret, seconds) in self.items():
             rows.append((name, *map(rounded, (*regret, seconds * 1e6))))  # type: ignore[arg-type]
-        return "\n".join(columns(rows))
+        return "\n".join(table_lines(rows))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -65,8 +65,8 @@ class SimulationResult:
         """Return each policy's regret at the horizon, best first."""
         standings = {}
         for name, regret in self.regret.items():
-            final, pace = regret[:, -1], self.seconds[name].mean() / self.steps[-1]
-            figures = final.mean(), half_width(final), np.median(final), final.max(), pace
+            final, per_round = regret[:, -1], self.seconds[name].mean() / self.steps[-1]
+            figures = final.mean(), half_width(final), np.median(final), final.max(), per_round
             standings[name] = Standing(*map(float, figures))
         return Summary(sorted(standings.items(), key=lambda item: item[1].mean))
 
@@ -86,7 +86,7 @@ class SimulationResult:
 
     def save(self, path: StrPath) -> None:
         """Write everything to an .npz archive, for `load`. The file is replaced atomically."""
-        from eluder._result_file import write
+        from eluder._simulate.result_file import write
 
         with replacing(path) as file:
             write(self, file)
@@ -98,7 +98,7 @@ class SimulationResult:
         Loading runs no code from the file. One that is truncated, corrupt or from a newer format
         raises `ValueError`.
         """
-        from eluder._result_file import read
+        from eluder._simulate.result_file import read
 
         return cls(**read(path))
 

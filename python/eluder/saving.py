@@ -7,7 +7,7 @@ from typing import Any
 
 import eluder
 from eluder import _native
-from eluder._files import StrPath
+from eluder._support.files import StrPath
 from eluder.tabular import Input
 
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eluder import _inputs
-from eluder._progress import ProgressBar
+from eluder._data import inputs
+from eluder._support.progress import ProgressBar
 from eluder.protocols import Environment, Policy
 from eluder.results import SimulationResult
 
@@ -54,11 +54,11 @@ def simulate(
             all but threads, the environment and the policies must pickle.
     """
     # Imported here, as concurrent.futures would slow down `import eluder`.
-    from eluder._tasks import Task, spread
+    from eluder._simulate.tasks import Task, play_on
 
-    horizon = _inputs.as_count(horizon, "horizon", 1, MAX_HORIZON)
+    horizon = inputs.as_count(horizon, "horizon", 1, MAX_HORIZON)
     runs = _run_numbers(runs)
-    seed = _inputs.as_count(seed, "seed", 0, 2**64 - 1)
+    seed = inputs.as_count(seed, "seed", 0, 2**64 - 1)
     checkpoints = _checkpoints(horizon, steps)
     if not isinstance(policies, Mapping) or not all(isinstance(name, str) for name in policies):
         raise TypeError(f"policies must map names to policies, got {reprlib.repr(policies)}")
@@ -71,9 +71,11 @@ def simulate(
 
     task = Task(environment, policies, checkpoints.tolist(), runs, seed)
     with ProgressBar("Simulating", task.rounds, None if callable(progress) else progress) as bar:
-        tick = progress if callable(progress) else bar.update
-        parts = [task.play(tick)] if executor is None else spread(task, executor, tick)
-        tick(task.rounds)
+        on_progress = progress if callable(progress) else bar.update
+        parts = (
+            [task.play(on_progress)] if executor is None else play_on(task, executor, on_progress)
+        )
+        on_progress(task.rounds)
 
     def joined(field: int) -> dict[str, NDArray[Any]]:
         rows = {name: [part[name][field] for part in parts if name in part] for name in policies}
@@ -85,7 +87,7 @@ def simulate(
 
 def _run_numbers(runs: int | range) -> range:
     if not isinstance(runs, range):
-        return range(_inputs.as_count(runs, "runs", 1, MAX_RUNS))
+        return range(inputs.as_count(runs, "runs", 1, MAX_RUNS))
     if runs.step != 1 or not 0 <= runs.start < runs.stop <= MAX_RUNS:
         raise ValueError(f"runs must be an unbroken, non-empty part of 0 to {MAX_RUNS}, got {runs}")
     return runs
@@ -97,6 +99,6 @@ def _checkpoints(horizon: int, steps: Iterable[int] | None) -> NDArray[np.int64]
         geometric = np.round(10 ** (np.arange(int(20 * decades) + 1) / 20))
         chosen = [*map(int, geometric), *(-(-horizon * part // 100) for part in range(1, 100))]
     else:
-        listed = enumerate(_inputs.as_labels(steps, "steps", 10**7))
-        chosen = [_inputs.as_count(step, f"steps[{at}]", 1, horizon) for at, step in listed]
+        listed = enumerate(inputs.as_labels(steps, "steps", 10**7))
+        chosen = [inputs.as_count(step, f"steps[{at}]", 1, horizon) for at, step in listed]
     return np.unique(np.minimum([*chosen, horizon], horizon)).astype(np.int64)

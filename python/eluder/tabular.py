@@ -17,7 +17,8 @@ from typing import Any, NamedTuple, NoReturn, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from eluder import _inputs, _native
+from eluder import _native
+from eluder._data.inputs import as_count, unwrapped
 from eluder.per_arm import Arm, PerArm
 
 _WHOLE = re.compile(r"(-?\d+)\.0+")
@@ -71,7 +72,7 @@ def encode(inputs: Sequence[Input], rows: int, read: Callable[[Input], Any]) -> 
     `read` gives a column's numbers, or its positions among the levels, with −1 for an unknown one.
     """
     dim = max(sum(column.width for column in inputs), 1)
-    _inputs.as_count(rows * dim, "rows × features", 0, _native.MAX_VALUES)
+    as_count(rows * dim, "rows × features", 0, _native.MAX_VALUES)
     features, first = np.zeros((rows, dim)), 0
     for column in inputs:
         values = read(column)
@@ -167,7 +168,7 @@ class Tabular(PerArm[Arm]):
 
     def _find(self, given: Iterable[Any]) -> list[Any]:
         """Return the key of each input among these."""
-        keys = {key if type(key) is str else str(_inputs.unwrapped(key)): key for key in given}
+        keys = {key if type(key) is str else str(unwrapped(key)): key for key in given}
         loosely = {name.strip().casefold(): key for name, key in keys.items()}
         try:
             return [
@@ -217,7 +218,7 @@ def _number(column: Input, value: Any) -> Any:
     if type(value) is float or type(value) is int:
         is_number = True
     else:
-        value = _inputs.unwrapped(value)
+        value = unwrapped(value)
         is_number = isinstance(value, numbers.Real | Decimal | np.bool_) and value == value
     if not (is_number and abs(value) <= _native.MAX_MAGNITUDE):
         got = reprlib.repr(value)
@@ -230,7 +231,7 @@ def _match(cell: object, synonyms: dict[str | Decimal, int]) -> int:
 
     Text never stands for a number, as "1.10" and "1.1" may be two versions.
     """
-    value = _inputs.unwrapped(cell)
+    value = unwrapped(cell)
     meanings: list[str | Decimal] = [level := level_of(value)]
     if not isinstance(value, str) and _NUMBER.fullmatch(level):
         meanings.append(Decimal(level))
@@ -242,7 +243,7 @@ def _match(cell: object, synonyms: dict[str | Decimal, int]) -> int:
 @functools.lru_cache(maxsize=1024, typed=True)
 def _places(*levels: str) -> tuple[dict[str, int], dict[str | Decimal, int]]:
     """Return the position of each level by how it prints, and by all that it stands for."""
-    places = {level_of(_inputs.unwrapped(level)): at for at, level in enumerate(levels)}
+    places = {level_of(unwrapped(level)): at for at, level in enumerate(levels)}
     synonyms: dict[str | Decimal, int] = {
         Decimal(level): at for level, at in places.items() if _NUMBER.fullmatch(level)
     }

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from eluder._inputs import is_categorical, unwrapped
+from eluder._data.inputs import is_categorical, unwrapped
 from eluder._native import MAX_MAGNITUDE
 from eluder.tabular import label_of
 

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any, TypeVar
 
 import eluder
-from eluder._described import set_once
+from eluder._support.read_only import set_once
 from eluder.adapters._columns import REALS, is_mapping, is_sequence, number
 from eluder.adapters._models import ArmModel, SharedModel, Template
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import eluder
-from eluder._described import set_once
+from eluder._support.read_only import set_once
 from eluder.adapters._columns import number
 from eluder.adapters._models import ArmModel, Template
 

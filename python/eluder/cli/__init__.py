@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import sys
 
-from eluder._extras import MissingExtraError, needs_extra
-from eluder.cli.output import plain
+from eluder._support.extras import MissingExtraError, needs_extra
+from eluder._support.text import printable
 
 
 def main() -> None:
@@ -18,10 +18,10 @@ def main() -> None:
         try:
             status = app(sys.argv[1:] or ["--help"], prog_name="eluder", standalone_mode=False)
         except UsageError as error:
-            print(f"eluder: {plain(error.format_message())} See --help.", file=sys.stderr)
+            print(f"eluder: {printable(error.format_message())} See --help.", file=sys.stderr)
             status = 2
         sys.exit(status)
     except KeyboardInterrupt:
         sys.exit(130)
     except (MissingExtraError, MemoryError, OSError, TypeError, ValueError) as error:
-        sys.exit(f"eluder: {plain(str(error)) or 'not enough memory'}")
+        sys.exit(f"eluder: {printable(str(error)) or 'not enough memory'}")

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import enum
+import json
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import eluder
-from eluder._extras import needs_extra
-from eluder._files import replacing
-from eluder._progress import busy
+from eluder._data.readers.dialect import Dialect
+from eluder._support.extras import needs_extra
+from eluder._support.files import replacing
+from eluder._support.progress import busy
 from eluder.cli.destinations import check_figure_path, check_policy_path
-from eluder.cli.dialect import Dialect
-from eluder.cli.output import as_json
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -66,11 +66,17 @@ def options(
     """Fast, exact bandits whose actions share structure."""
 
 
+def _json_text(findings: Any) -> str:
+    """Return strict JSON, in which what is not finite is null."""
+    loose = json.dumps(findings, default=lambda array: array.tolist())
+    return json.dumps(json.loads(loose, parse_constant=lambda _: None), indent=2)
+
+
 def _names(given: list[str] | None) -> list[str]:
     return [name for names in given or () for name in names.split(",") if name.strip()]
 
 
-def _columns(purpose: str) -> Any:
+def _columns_option(purpose: str) -> Any:
     return typer.Option(metavar="COLUMNS", help=f"{purpose} Separate them with commas.")
 
 
@@ -88,14 +94,15 @@ def replay(
         ),
     ] = None,
     features: Annotated[
-        list[str] | None, _columns("The only features, in place of all other columns.")
+        list[str] | None, _columns_option("The only features, in place of all other columns.")
     ] = None,
     ignore: Annotated[
         list[str] | None,
-        _columns("No features: above all, what was known only after the decision."),
+        _columns_option("No features: above all, what was known only after the decision."),
     ] = None,
     categorical: Annotated[
-        list[str] | None, _columns("Categories, though they look like numbers or identifiers.")
+        list[str] | None,
+        _columns_option("Categories, though they look like numbers or identifiers."),
     ] = None,
     policy: Annotated[
         list[str] | None,
@@ -113,15 +120,15 @@ def replay(
     encoding: Encoding = None,
     separator: Separator = None,
     decimal_comma: DecimalComma = None,
-    json: AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
     """Compare policies on a log of decisions.
 
     Text columns are one-hot encoded, and numeric ones standardised.
     """
+    from eluder._data.readers.dataset import Dataset
     from eluder.cli import replay as work
-    from eluder.cli import verdict
-    from eluder.cli.tables import Table
+    from eluder.cli import replay_report
 
     calls = policy or ["LinTS", "LinUCB", "LinGreedy"]
     for call in calls:
@@ -129,7 +136,7 @@ def replay(
     if save is not None:
         check_policy_path(save)
     with busy(f"Reading {log.name}"):
-        table = Table(
+        dataset = Dataset(
             log,
             Dialect(encoding, separator, decimal_comma),
             [reward] if propensity is None else [reward, propensity],
@@ -140,20 +147,20 @@ def replay(
             advice=". Mend it, or leave the column out with --ignore, or use --categorical",
             optional="propensity" if propensity is None else None,
         )
-        logged = work.read_log(table, arm, reward, propensity or table.optional)
+        logged = work.read_log(dataset, arm, reward, propensity or dataset.optional)
     replays, fitted = work.replay_all(logged, calls, seed), None
-    if replays[best := verdict.ranked(replays)[0]].supported:
+    if replays[best := replay_report.ranked(replays)[0]].supported:
         with busy(f"Fitting {best}"):
-            fitted = work.fit(best, table, logged, seed)
-    findings = verdict.judge(table, logged, replays, fitted)
-    print(as_json(findings) if json else verdict.describe(findings), flush=True)
+            fitted = work.fit(best, dataset, logged, seed)
+    findings = replay_report.summarise(dataset, logged, replays, fitted)
+    print(_json_text(findings) if as_json else replay_report.describe(findings), flush=True)
     if save is None:
         return
     if fitted is None:
         raise ValueError(f"nothing was saved to {save}, as the log cannot support any policy")
     check_policy_path(save)
     fitted.policy.save(save)
-    if not json:
+    if not as_json:
         print(f"Saved {best}, fitted to every row, to {save}")
 
 
@@ -194,7 +201,7 @@ def run(
     encoding: Encoding = None,
     separator: Separator = None,
     decimal_comma: DecimalComma = None,
-    json: AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
     """Run a grid of environments and policies, and write a report.
 
@@ -207,7 +214,7 @@ def run(
     dialect = Dialect(encoding, separator, decimal_comma, header)
     out = out or Path(f"{experiment.stem}-results")
     findings, text = sweep(experiment, out, scheduler, progress, dialect)
-    print(as_json(findings) if json else text)
+    print(_json_text(findings) if as_json else text)
 
 
 @app.command(epilog="Example: eluder dimension table.csv --eps 0.1")
@@ -225,16 +232,16 @@ def dimension(
     encoding: Encoding = None,
     separator: Separator = None,
     decimal_comma: DecimalComma = None,
-    json: AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
     """Find the eluder dimension of a table of functions."""
+    from eluder._data.readers.matrices import read_matrix
     from eluder.cli import theory
-    from eluder.cli.matrices import read_matrix
 
     dialect = Dialect(encoding, separator, decimal_comma, header)
     with busy(f"Searching for up to {time_limit:g} s"):
         findings = theory.dimension(read_matrix(table, dialect), eps, time_limit)
-    print(as_json(findings) if json else theory.describe_dimension(findings))
+    print(_json_text(findings) if as_json else theory.describe_dimension(findings))
 
 
 @app.command(epilog="Example: eluder lower-bound actions.csv --theta 1,0")
@@ -246,16 +253,16 @@ def lower_bound(
     encoding: Encoding = None,
     separator: Separator = None,
     decimal_comma: DecimalComma = None,
-    json: AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
     """Find the least rate c at which regret must grow with ln n."""
+    from eluder._data.readers.matrices import read_matrix
     from eluder.cli import theory
-    from eluder.cli.matrices import read_matrix
 
     dialect = Dialect(encoding, separator, decimal_comma, header)
     with busy("Solving"):
         findings = theory.lower_bound(read_matrix(actions, dialect), theta, noise_sd)
-    print(as_json(findings) if json else theory.describe_lower_bound(findings))
+    print(_json_text(findings) if as_json else theory.describe_lower_bound(findings))
 
 
 class Demo(enum.StrEnum):

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 import eluder
 from eluder import evaluate
-from eluder.cli.tables import Table
+from eluder._data.readers.dataset import Dataset
 from eluder.evaluate._checks import looks_uniform
 
 _CLASSES = ("LinTS", "LinUCB", "LinGreedy", "OFUL", "GLMTS", "GLMUCB")
@@ -60,25 +60,25 @@ def template(call: str, dim: int) -> Any:
         raise ValueError(f"--policy {call!r}: {error}") from None
 
 
-def read_log(table: Table, arm: str, reward: str, propensity: str | None) -> Log:
-    """Return the log in a table, or say what about it rules out a fair replay."""
-    (labels, arms), contexts = table.labels(arm), table.features()
-    if not 2 <= len(labels) <= max(table.rows // 2, 2):
-        got = f"{len(labels):,} different values in {table.rows:,} rows"
+def read_log(dataset: Dataset, arm: str, reward: str, propensity: str | None) -> Log:
+    """Return the log in a dataset, or say what about it rules out a fair replay."""
+    (labels, arms), contexts = dataset.labels(arm), dataset.features()
+    if not 2 <= len(labels) <= max(dataset.rows // 2, 2):
+        got = f"{len(labels):,} different values in {dataset.rows:,} rows"
         raise ValueError(f"column {arm!r} must name the arms, but has {got}")
-    if np.ptp(rewards := table.numbers(reward)) == 0:
+    if np.ptp(rewards := dataset.numbers(reward)) == 0:
         raise ValueError(
             f"column {reward!r} is {rewards[0]:g} in every row, so no policy beats another"
         )
     if propensity is not None:
-        chances = table.numbers(propensity)
+        chances = dataset.numbers(propensity)
         if len(wrong := np.flatnonzero((chances < 1e-30) | (chances > 1))):
             got = f"above 0 and at most 1, got {chances[wrong[0]]}"
             raise ValueError(
-                f"{table.place(int(wrong[0]), propensity)} must be a probability {got}"
+                f"{dataset.place(int(wrong[0]), propensity)} must be a probability {got}"
             )
         return Log(contexts, labels, arms, rewards, chances)
-    for column in table.inputs:
+    for column in dataset.inputs:
         if _PROPENSITY.search(column.name):
             raise ValueError(
                 f"column {column.name!r} looks like propensities: "
@@ -130,10 +130,10 @@ def _weights(call: str, log: Log, chances: NDArray[np.float64]) -> NDArray[np.fl
     return weights if chi_squared > count + 2 * np.sqrt(7 * count) + 14 else np.ones(rows)
 
 
-def fit(call: str, table: Table, log: Log, seed: int) -> Fitted:
+def fit(call: str, dataset: Dataset, log: Log, seed: int) -> Fitted:
     """Fit a policy to the whole log in order, trying it on each tenth of the later half first."""
     policy = eluder.Tabular(
-        template(call, log.contexts.shape[1]), log.labels, table.inputs, seed=seed
+        template(call, log.contexts.shape[1]), log.labels, dataset.inputs, seed=seed
     )
     chances = np.broadcast_to(log.propensities, log.arms.shape)
     weights = _weights(call, log, chances)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eluder import theory
-from eluder._text import columns
+from eluder._support.text import table_lines
 
 _SHOWN = 20
 
@@ -70,6 +70,6 @@ def describe_lower_bound(findings: dict[str, Any]) -> str:
     if rows:
         lines += [
             "",
-            *columns([["action", "gap", "plays / ln n", "regret / ln n"], *rows[:_SHOWN]]),
+            *table_lines([["action", "gap", "plays / ln n", "regret / ln n"], *rows[:_SHOWN]]),
         ]
     return "\n".join(lines + [f"and {len(rows) - _SHOWN} more: see --json"] * (len(rows) > _SHOWN))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eluder import _inputs
+from eluder._data import inputs
 from eluder._native import MAX_MAGNITUDE
 from eluder.evaluate._bounds import Floats, Moments
 
@@ -25,7 +25,7 @@ def values(value: Any, name: str, shape: tuple[int, ...] | None = None) -> Float
     """Return a float64 copy of this shape, or else a vector. A number stands for every row."""
     if shape is not None and len(shape) == 1 and isinstance(value, numbers.Real):
         value = np.full(shape, float(value))
-    array = np.array(_inputs.as_floats(value, name)[0], np.float64)
+    array = np.array(inputs.as_floats(value, name)[0], np.float64)
     if array.shape != shape and (shape is not None or array.ndim != 1 or not len(array)):
         wanted = shape or "(rows,), with some rows"
         raise ValueError(f"the shape of {name} must be {wanted}, got {array.shape}")
@@ -42,7 +42,7 @@ def positions(arms: Any, choices: Sequence[Hashable], rows: int) -> NDArray[np.i
     is_numbered = is_whole and list(choices) == [*range(len(choices))]
     if is_numbered and 0 <= arms.min() <= arms.max() < len(choices):
         return np.asarray(arms, np.int64)
-    labels = _inputs.as_labels(arms, "arms")
+    labels = inputs.as_labels(arms, "arms")
     if len(labels) != rows:
         raise ValueError(f"the length of arms must be {rows}, got {len(labels)}")
     places = {choice: at for at, choice in enumerate(choices)}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from eluder import _inputs
+from eluder._data import inputs
 from eluder.evaluate import _checks
 from eluder.evaluate._bounds import Floats
 from eluder.evaluate.estimate import Estimate
@@ -81,7 +81,7 @@ def doubly_robust(
         if len(shape) != 2:
             raise ValueError(f"the shape of target must be (rows, arms), got {shape}")
         choices = range(shape[1])
-    labels = _inputs.as_labels(choices, "choices")
+    labels = inputs.as_labels(choices, "choices")
     shape, rows = (len(paid), len(labels)), np.arange(len(paid))
     chances = _checks.values(_by_label(target, labels), "target", shape)
     if len(wrong := np.flatnonzero(abs((totals := chances.sum(axis=1)) - 1) > 1e-4)):
@@ -90,7 +90,7 @@ def doubly_robust(
     weights = chances[rows, played] / _checks.values(logged, "logged", paid.shape)
     if predictions is None:
         means = _cross_fitted(
-            contexts, played, paid, len(labels), _inputs.as_count(folds, "folds", 2, 20)
+            contexts, played, paid, len(labels), inputs.as_count(folds, "folds", 2, 20)
         )
     else:
         means = _checks.values(_by_label(predictions, labels), "predictions", shape)
@@ -109,7 +109,7 @@ def _cross_fitted(
 ) -> Floats:
     features = np.zeros((len(arms), 1))
     if contexts is not None:
-        given = _inputs.as_floats(contexts, "contexts")[0]
+        given = inputs.as_floats(contexts, "contexts")[0]
         if given.ndim != 2:
             raise ValueError(f"the shape of contexts must be (rows, features), got {given.shape}")
         features = _checks.values(given, "contexts", (len(arms), given.shape[1]))

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from eluder import _inputs, _native
-from eluder._overrides import ROUND, overridden
-from eluder._progress import ProgressBar
+from eluder import _native
+from eluder._data import inputs
+from eluder._support.overrides import ROUND, overridden
+from eluder._support.progress import ProgressBar
 from eluder.evaluate import _checks
 from eluder.evaluate._bounds import Floats
 from eluder.evaluate.estimate import Estimate
@@ -80,12 +81,12 @@ def replay(
         progress: Whether to show a progress bar. By default one appears in a terminal or a
             notebook after a second.
     """
-    paid, seed = _checks.values(rewards, "rewards"), _inputs.as_count(seed, "seed", 0, 2**64 - 1)
-    entrant, contexts, choices = _entered(policy, contexts)
+    paid, seed = _checks.values(rewards, "rewards"), inputs.as_count(seed, "seed", 0, 2**64 - 1)
+    native, contexts, choices = _for_replay_loop(policy, contexts)
     played = _checks.positions(arms, choices, len(paid))
     if logged is None:
         is_per_arm = isinstance(policy, _native.ArmBase)
-        features = _inputs.as_floats(contexts, "contexts")[0] if is_per_arm else None
+        features = inputs.as_floats(contexts, "contexts")[0] if is_per_arm else None
         is_matrix = features is not None and features.ndim == 2 and len(features) == len(paid)
         with np.errstate(all="ignore"):  # Features that are not finite are named below.
             is_uniform = _checks.looks_uniform(
@@ -96,16 +97,16 @@ def replay(
         logged = 1 / len(choices)
     chances = _checks.values(logged, "logged", paid.shape)
     _checks.check_order(played, paid, chances)
-    runs, log = _inputs.as_count(runs, "runs", 3, 1000), (played, paid, chances)
+    runs, log = inputs.as_count(runs, "runs", 3, 1000), (played, paid, chances)
     with ProgressBar("Replaying", runs * len(paid), progress) as bar:
         weights, base, values, rounds = _native.replay(
-            entrant, contexts, log, (runs, seed), bar.update
+            native, contexts, log, (runs, seed), bar.update
         )
         bar.update(runs * len(paid))
     return Replay(paid, weights, base, values, round(rounds.mean()), float(chances.min()))
 
 
-def _entered(policy: Any, contexts: Any) -> tuple[Any, Any, list[Hashable]]:
+def _for_replay_loop(policy: Any, contexts: Any) -> tuple[Any, Any, list[Hashable]]:
     """Return the policy and the contexts as the native loop takes them, and the choices."""
     if not isinstance(policy, _native.ArmBase | _native.FeatureBase | _native.IndexBase):
         raise TypeError(f"policy must be one of eluder's, got {type(policy).__name__}")
@@ -117,6 +118,6 @@ def _entered(policy: Any, contexts: Any) -> tuple[Any, Any, list[Hashable]]:
         return (policy, [*range(len(arms))]), contexts, arms
     if isinstance(policy, _native.IndexBase):
         return policy, None, [*range(policy.n_actions)]
-    if not _inputs.is_stack(contexts):
+    if not inputs.is_stack(contexts):
         raise ValueError("contexts must have shape (N, K, d) for a feature policy: or use a PerArm")
     return policy, contexts, [*range(len(contexts[0]))]

@@ -14,7 +14,7 @@ from concurrent.futures import CancelledError, Future
 from typing import Any
 
 from eluder import SimulationResult
-from eluder._extras import needs_extra
+from eluder._support.extras import needs_extra
 from eluder.sweep.work import Block
 
 with needs_extra("dask", "--scheduler"):
@@ -39,7 +39,7 @@ class Cluster:
     def slots(self) -> int:
         """Return two blocks for each thread, so that none waits for this process."""
         if time.monotonic() > self._counted + 1:
-            with self._explained():
+            with self._short_errors():
                 threads = sum(self._client.nthreads().values())
             if not threads and self._threads:
                 print(f"eluder: waiting for workers to join {self._address}", file=sys.stderr)
@@ -47,10 +47,10 @@ class Cluster:
         return 2 * max(self._threads, 1)
 
     def start(
-        self, block: Block, environment: Any, tick: Callable[[int], None]
+        self, block: Block, environment: Any, on_progress: Callable[[int], None]
     ) -> Future[SimulationResult]:
         """Submit a block. A large environment is sent once, and stays on the workers."""
-        with self._explained():
+        with self._short_errors():
             if self._sent[0] is not environment:
                 data = pickle.dumps(environment)
                 # As a task's result, and not scattered, it can be made again if its workers die.
@@ -62,11 +62,11 @@ class Cluster:
 
     def result(self, future: Future[SimulationResult]) -> SimulationResult:
         """Return the outcome of a block that has ended."""
-        with self._explained():
+        with self._short_errors():
             return future.result()
 
     @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _short_errors(self) -> Iterator[None]:
         try:
             yield
         except ValueError:
@@ -96,14 +96,14 @@ def connect(address: str) -> Iterator[Cluster]:
     warnings.filterwarnings("ignore", "Sending large graph")
     dask: Any = distributed  # which is only partly typed
 
-    async def knock() -> None:
+    async def ping() -> None:
         security = dask.Security().get_connection_args("client")
         async with dask.rpc(address, connection_args=security) as scheduler:
             await scheduler.identity()
 
     try:
         # Dask's own timeout does not cover a port that accepts and then says nothing.
-        asyncio.run(asyncio.wait_for(knock(), _CONNECT_SECONDS))
+        asyncio.run(asyncio.wait_for(ping(), _CONNECT_SECONDS))
         client = dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         reason = str(error) or f"no answer in {_CONNECT_SECONDS} seconds"

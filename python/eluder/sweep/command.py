@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import eluder
-from eluder._text import columns, rounded
-from eluder.cli.dialect import Dialect
-from eluder.cli.output import plain
+from eluder._data.readers.dialect import Dialect
+from eluder._support.text import printable, rounded, table_lines
 from eluder.sweep import figure, grid, ranking, report, settings, work
 from eluder.sweep.folder import Folder
-from eluder.sweep.outcome import TABLES, Outcome, table
+from eluder.sweep.outcome import CSV_FILES, Outcome, csv_chunks
 
 
 def sweep(
@@ -25,35 +24,39 @@ def sweep(
     dialect: Dialect | None = None,
 ) -> tuple[dict[str, Any], str]:
     """Run what a TOML file describes and write the outputs. Return the findings, and as text."""
-    with settings.at(experiment):
+    with settings.errors_at(experiment):
         plan = settings.read(experiment, dialect)
-        rows = grid.lay_out(plan)
+        rows = grid.build(plan)
     if plan.version not in ("", eluder.__version__):
         _warn(f"results may differ: the file is from {plan.version}, not {eluder.__version__}")
     # Cells that differ only in their names are run once.
     cells = {cell.key: cell for row in rows for cell in row}
-    stems = [_stem(at, setting.name) for at, setting in enumerate(plan.environments, 1)]
+    stems = [
+        _stem(at, environment_spec.name) for at, environment_spec in enumerate(plan.environments, 1)
+    ]
     figures = [f"{stem}.{kind}" for stem in stems for kind in ("pdf", "png", "npz")]
-    outputs = ["report.html", "settings.toml", *TABLES, *figures]
+    outputs = ["report.html", "settings.toml", *CSV_FILES, *figures]
 
     folder, toml = Folder(out), plan.as_toml(out)
-    with _venue(scheduler) as venue:
+    with _backend(scheduler) as backend:
         folder.open(outputs, set(cells))
         folder.claim(experiment, toml)
-        made = work.finish([*cells.values()], plan, folder, venue, progress)
+        made = work.run_missing([*cells.values()], plan, folder, backend, progress)
 
     outcomes, drawings = [], []
     for row in rows:
-        result = folder.result({cell.entrant.name: cell.key for cell in row}, plan.runs)
-        outcomes.append(Outcome(row[0].setting, plan.policies, result, ranking.rank(result)))
+        result = folder.result({cell.policy_spec.name: cell.key for cell in row}, plan.runs)
+        outcomes.append(
+            Outcome(row[0].environment_spec, plan.policies, result, ranking.rank(result))
+        )
         drawings.append(figure.draw(outcomes[-1], plan))
     if any(drawing.lacks_glyphs for drawing in drawings):
         _warn("the figures' font lacks letters of some names: set font.family in a matplotlibrc")
     folder.claim(experiment, toml)  # another experiment may have finished meanwhile
     folder.remove_stale("regret-*", outputs)
     folder.write("settings.toml", [toml.encode()])
-    for name in TABLES:
-        folder.write(name, table(name, outcomes))
+    for name in CSV_FILES:
+        folder.write(name, csv_chunks(name, outcomes))
     for stem, outcome, drawing in zip(stems, outcomes, drawings, strict=True):
         folder.write_result(f"{stem}.npz", outcome.result)
         folder.write(f"{stem}.pdf", [drawing.pdf])
@@ -68,19 +71,19 @@ def sweep(
         "runs_reused": reused,
         "out": str(out),
         "files": outputs,
-        "rankings": {o.setting.name: [row._asdict() for row in o.ranks] for o in outcomes},
+        "rankings": {o.environment_spec.name: [row._asdict() for row in o.ranks] for o in outcomes},
     }
     ending = f"Made {made:,} runs and reused {reused:,}. See {out / 'report.html'}"
-    return findings, "\n\n".join([*map(_describe, outcomes), plain(ending)])
+    return findings, "\n\n".join([*map(_describe, outcomes), printable(ending)])
 
 
 def _warn(message: str) -> None:
-    print(f"eluder: {plain(message)}", file=sys.stderr)
+    print(f"eluder: {printable(message)}", file=sys.stderr)
 
 
-def _venue(scheduler: str | None) -> contextlib.AbstractContextManager[work.Venue]:
+def _backend(scheduler: str | None) -> contextlib.AbstractContextManager[work.Backend]:
     if scheduler is None:
-        return contextlib.nullcontext(work.Here())
+        return contextlib.nullcontext(work.LocalBackend())
     from eluder.sweep.cluster import connect
 
     return connect(scheduler)
@@ -98,4 +101,6 @@ def _describe(outcome: Outcome) -> str:
         paired = row.above_best, row.above_best_half_width
         numbers = row.mean, row.half_width, *paired, row.seconds_per_round * 1e6
         rows.append([f"{row.rank:>2} {row.policy}", *map(rounded, numbers), row.ties])
-    return "\n".join([f"{outcome.setting.name}: {ranking.verdict(outcome.ranks)}", *columns(rows)])
+    return "\n".join(
+        [f"{outcome.environment_spec.name}: {ranking.verdict(outcome.ranks)}", *table_lines(rows)]
+    )

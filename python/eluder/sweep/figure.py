@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from eluder._extras import needs_extra
+from eluder._support.extras import needs_extra
 from eluder.sweep.outcome import Outcome
 from eluder.sweep.settings import Settings
 
@@ -38,16 +38,16 @@ class Drawing(NamedTuple):
 
     pdf: bytes
     png: bytes
-    pens: dict[str, tuple[str, str]]
+    styles: dict[str, tuple[str, str]]
     lacks_glyphs: bool
 
 
 def draw(outcome: Outcome, settings: Settings) -> Drawing:
     """Draw the best policies. It has no title, as a paper gives it a caption."""
     shown = [row.policy for row in outcome.ranks[:_MOST_CURVES]][::-1]
-    # Pens go by the order in the file, so that a policy has the same one in every figure.
-    styles = [(to_hex(colour), dash) for dash in ("solid", "dashed") for colour in TABLEAU_COLORS]
-    pens = dict(zip([n for n in outcome.result.regret if n in shown], styles, strict=False))
+    # Styles go by the order in the file, so that a policy has the same one in every figure.
+    cycle = [(to_hex(colour), dash) for dash in ("solid", "dashed") for colour in TABLEAU_COLORS]
+    styles = dict(zip([n for n in outcome.result.regret if n in shown], cycle, strict=False))
     regret = {name: outcome.result.regret[name] for name in shown}
     labels = [textwrap.fill(name, 34) for name in shown]
     lines = sum(label.count("\n") + 1 for label in labels)
@@ -56,7 +56,7 @@ def draw(outcome: Outcome, settings: Settings) -> Drawing:
         warnings.filterwarnings("always", "Glyph")
         figure = Figure(figsize=(6.5, max(3.3, 0.7 + 0.18 * lines)), layout="constrained")
         axes = figure.add_subplot()
-        colours, dashes = zip(*map(pens.__getitem__, shown), strict=True)
+        colours, dashes = zip(*map(styles.__getitem__, shown), strict=True)
         axes.set_prop_cycle(color=colours, linestyle=dashes)
         dataclasses.replace(outcome.result, regret=regret).plot(axes, log_x=settings.log_x)
         if not settings.log_x:
@@ -78,4 +78,4 @@ def draw(outcome: Outcome, settings: Settings) -> Drawing:
         figure.set_layout_engine("none")
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     lacks_glyphs = any(str(warning.message).startswith("Glyph") for warning in caught)
-    return Drawing(pdf.getvalue(), png.getvalue(), pens, lacks_glyphs)
+    return Drawing(pdf.getvalue(), png.getvalue(), styles, lacks_glyphs)

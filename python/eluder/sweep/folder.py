@@ -12,12 +12,13 @@ from pathlib import Path
 
 import numpy as np
 
-from eluder import SimulationResult, _result_file
-from eluder._files import replacing
+from eluder import SimulationResult
+from eluder._simulate import result_file
+from eluder._support.files import replacing
 
 
 class Folder:
-    """Keeps, in a hidden folder, blocks of finished runs and a receipt for each file written.
+    """Keeps, in a hidden folder, blocks of finished runs and a checksum of each file written.
 
     Each of those is written whole or not at all, and none depends on another. So a kill at any
     moment harms nothing, and nor do two commands at once.
@@ -99,12 +100,12 @@ class Folder:
             for chunk in chunks:
                 digest.update(chunk)
                 file.write(chunk)
-            self._receipt(name, digest.hexdigest()).touch()
+            self._checksum_marker(name, digest.hexdigest()).touch()
             self._check_free(name)
 
     def write_result(self, name: str, result: SimulationResult) -> None:
         """Write an output that `SimulationResult.load` opens."""
-        _result_file.write(result, archive := io.BytesIO())
+        result_file.write(result, archive := io.BytesIO())
         self.write(name, [archive.getvalue()])
 
     def remove_stale(self, pattern: str, outputs: Iterable[str]) -> None:
@@ -125,7 +126,9 @@ class Folder:
         if path.is_symlink() or not path.is_file():
             return False
         with path.open("rb") as file:
-            return self._receipt(name, hashlib.file_digest(file, "sha256").hexdigest()).exists()
+            return self._checksum_marker(
+                name, hashlib.file_digest(file, "sha256").hexdigest()
+            ).exists()
 
-    def _receipt(self, name: str, digest: str) -> Path:
+    def _checksum_marker(self, name: str, digest: str) -> Path:
         return self._hidden / f"{name}.{digest[:32]}.written"

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import eluder
-from eluder.sweep.settings import DataFile, Settings, Variant, at, check_known
+from eluder.sweep.settings import DataFile, Settings, Variant, check_known, errors_at
 
 _ENVIRONMENTS = {name: getattr(eluder.environments, name) for name in eluder.environments.__all__}
 _POLICIES = {
@@ -35,8 +35,8 @@ _TRIAL_ROUNDS = 10
 class Cell:
     """One policy on one environment."""
 
-    setting: Variant
-    entrant: Variant
+    environment_spec: Variant
+    policy_spec: Variant
     place: str
     environment: Any
     make_policy: Callable[[], Any]
@@ -47,15 +47,17 @@ class Cell:
     """The time of a run, if all its rounds were like the first few."""
 
 
-def lay_out(settings: Settings) -> list[list[Cell]]:
+def build(settings: Settings) -> list[list[Cell]]:
     """Return a row of cells for each environment. Each has played a few rounds without error."""
-    read, rows, entrants = functools.cache(_read), [], []
-    for entrant in settings.policies:
-        with at(entrant.place):
-            entrants.append((entrant, _policy_arguments(entrant, read), _digest(entrant)))
-    for setting in settings.environments:
-        with at(setting.place):
-            environment, arguments = _environment(setting, read)
+    read, rows, policy_specs = functools.cache(_read), [], []
+    for policy_spec in settings.policies:
+        with errors_at(policy_spec.place):
+            policy_specs.append(
+                (policy_spec, _policy_arguments(policy_spec, read), _digest(policy_spec))
+            )
+    for environment_spec in settings.environments:
+        with errors_at(environment_spec.place):
+            environment, arguments = _environment(environment_spec, read)
         offered = {
             "dim": environment.dim,
             "n_actions": len(environment.choices or ()),
@@ -63,21 +65,21 @@ def lay_out(settings: Settings) -> list[list[Cell]]:
             "actions": getattr(environment, "actions", arguments.get("actions")),
             "table": arguments.get("table"),
         }
-        shared = _digest([eluder.__version__, settings.horizon, settings.seed, setting])
+        shared = _digest([eluder.__version__, settings.horizon, settings.seed, environment_spec])
         row = []
-        for entrant, given, digest in entrants:
-            kind = _POLICIES[entrant.class_name]
+        for policy_spec, given, digest in policy_specs:
+            kind = _POLICIES[policy_spec.class_name]
             make = functools.partial(_policy, kind, given, environment, offered)
-            place = f"{entrant.place} on {setting.place}"
-            with at(place):
-                seconds = _try_out(environment, {entrant.name: make()}, settings.horizon)
+            place = f"{policy_spec.place} on {environment_spec.place}"
+            with errors_at(place):
+                seconds = _trial_seconds(environment, {policy_spec.name: make()}, settings.horizon)
             key = _digest([shared, digest])
-            row.append(Cell(setting, entrant, place, environment, make, key, seconds))
+            row.append(Cell(environment_spec, policy_spec, place, environment, make, key, seconds))
         rows.append(row)
     return rows
 
 
-def _try_out(environment: Any, policies: dict[str, Any], horizon: int) -> float:
+def _trial_seconds(environment: Any, policies: dict[str, Any], horizon: int) -> float:
     rounds = min(horizon, _TRIAL_ROUNDS)
     trial = eluder.simulate(environment, policies, horizon=rounds, steps=[], progress=False)
     (seconds,) = trial.seconds.values()
@@ -170,8 +172,8 @@ def _arguments(
 
 
 def _read(file: DataFile) -> Any:
-    from eluder.cli.matrices import read_matrix
-    from eluder.cli.tables import read_labelled
+    from eluder._data.readers.dataset import read_labelled
+    from eluder._data.readers.matrices import read_matrix
 
     if file.label is None:
         return read_matrix(file.path, file.dialect)
@@ -179,10 +181,10 @@ def _read(file: DataFile) -> Any:
 
 
 def _digest(value: Any) -> str:
-    def essence(thing: Variant | DataFile) -> Any:
+    def identity(thing: Variant | DataFile) -> Any:
         if isinstance(thing, Variant):
             return [thing.class_name, thing.arguments]
         return {"sha256": thing.sha256, "label": thing.label, **thing.options}
 
-    text = json.dumps(value, default=essence, sort_keys=True)
+    text = json.dumps(value, default=identity, sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:32]

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from eluder import SimulationResult
-from eluder._statistics import half_width
+from eluder._support.statistics import half_width
 from eluder.sweep.ranking import Rank
 from eluder.sweep.settings import Variant
 
@@ -18,8 +18,8 @@ from eluder.sweep.settings import Variant
 class Outcome(NamedTuple):
     """All policies on one environment."""
 
-    setting: Variant
-    entrants: Sequence[Variant]
+    environment_spec: Variant
+    policy_specs: Sequence[Variant]
     result: SimulationResult
     ranks: list[Rank]
 
@@ -40,24 +40,27 @@ def _curves(outcome: Outcome, name: str) -> Iterable[Sequence[Any]]:
     return zip(*(column.tolist() for column in columns), strict=True)
 
 
-TABLES: dict[str, tuple[list[str], Callable[[Outcome, str], Iterable[Sequence[Any]]]]] = {
+CSV_FILES: dict[str, tuple[list[str], Callable[[Outcome, str], Iterable[Sequence[Any]]]]] = {
     "ranking.csv": ([key for key in Rank._fields if key != "policy"], _ranking),
     "runs.csv": (["run", "regret"], _runs),
     "curves.csv": (["step", "mean", "half_width"], _curves),
 }
 
 
-def table(name: str, outcomes: Sequence[Outcome]) -> Iterator[bytes]:
-    """Yield one of the `TABLES`. Rows start with the names and the swept values of their cell."""
-    columns, rows_of = TABLES[name]
-    outer = _swept(outcome.setting for outcome in outcomes)
-    inner = _swept(outcomes[0].entrants)
+def csv_chunks(name: str, outcomes: Sequence[Outcome]) -> Iterator[bytes]:
+    """Yield one of the `CSV_FILES`. Rows start with the names and swept values of their cell."""
+    columns, rows_of = CSV_FILES[name]
+    outer = _swept(outcome.environment_spec for outcome in outcomes)
+    inner = _swept(outcomes[0].policy_specs)
     swept = [*(f"environment_{key}" for key in outer), *(f"policy_{key}" for key in inner)]
     yield _csv([["environment", "policy", *swept, *columns]])
-    for outcome, entrant in itertools.product(outcomes, outcomes[0].entrants):
-        values = [*map(outcome.setting.swept.get, outer), *map(entrant.swept.get, inner)]
-        start = [*map(_as_text, [outcome.setting.name, entrant.name, *values])]
-        yield _csv((*start, *row) for row in rows_of(outcome, entrant.name))
+    for outcome, policy_spec in itertools.product(outcomes, outcomes[0].policy_specs):
+        values = [
+            *map(outcome.environment_spec.swept.get, outer),
+            *map(policy_spec.swept.get, inner),
+        ]
+        start = [*map(_as_text, [outcome.environment_spec.name, policy_spec.name, *values])]
+        yield _csv((*start, *row) for row in rows_of(outcome, policy_spec.name))
 
 
 def _swept(variants: Iterable[Variant]) -> list[str]:

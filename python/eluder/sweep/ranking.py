@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eluder import SimulationResult
-from eluder._statistics import half_width
+from eluder._support.statistics import half_width
 
 
 class Rank(NamedTuple):
@@ -40,12 +40,12 @@ def rank(result: SimulationResult) -> list[Rank]:
     """Return the policies, lowest mean regret first."""
     summary, ranks = result.summary(), []
     finals = np.column_stack([result.regret[name][:, -1] for name in summary])
-    for at, (name, (mean, half, median, worst, pace)) in enumerate(summary.items()):
+    for at, (name, (mean, half, median, worst, per_round)) in enumerate(summary.items()):
         differences = finals[:, [at]] - finals
         gaps, halves = differences.mean(axis=0), half_width(differences)
         tied = [int(other) + 1 for other in np.flatnonzero(abs(gaps) <= halves) if other != at]
         paired = float(gaps[0]), float(halves[0])
-        ranks.append(Rank(at + 1, name, mean, half, median, worst, *paired, tied, pace))
+        ranks.append(Rank(at + 1, name, mean, half, median, worst, *paired, tied, per_round))
     return ranks
 
 

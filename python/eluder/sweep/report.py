@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from importlib import resources
 
 import eluder
-from eluder._extras import needs_extra
-from eluder._text import rounded
+from eluder._support.extras import needs_extra
+from eluder._support.text import rounded
 from eluder.sweep.figure import Drawing
 from eluder.sweep.outcome import Outcome
 from eluder.sweep.ranking import Rank, verdict
@@ -27,7 +27,7 @@ def page(
     )
     engine.filters.update(
         rounded=rounded,
-        ruler=_ruler,
+        axis_position=_axis_position,
         verdict=verdict,
         base64=lambda data: base64.b64encode(data).decode(),
     )
@@ -37,7 +37,7 @@ def page(
     return engine.from_string(template).render(values).encode()
 
 
-def _ruler(ranks: Sequence[Rank]) -> Callable[[float], str]:
+def _axis_position(ranks: Sequence[Rank]) -> Callable[[float], str]:
     """Return where a value lies across a drawing that holds every paired interval."""
     low = min(row.above_best - row.above_best_half_width for row in ranks)
     high = max(row.above_best + row.above_best_half_width for row in ranks)

@@ -19,8 +19,8 @@ from pathlib import Path
 from typing import Any
 
 import eluder
-from eluder.cli.dialect import Dialect
-from eluder.cli.sources import parquet_parts
+from eluder._data.readers.dialect import Dialect
+from eluder._data.readers.sources import parquet_parts
 from eluder.simulation import MAX_HORIZON, MAX_RUNS
 
 _DEFAULTS = {"title": "", "runs": 32, "seed": 0, "log_x": False, "log_y": False, "version": ""}
@@ -85,7 +85,7 @@ class Settings:
 
 
 @contextlib.contextmanager
-def at(place: object) -> Iterator[None]:
+def errors_at(place: object) -> Iterator[None]:
     """Say where a mistake is."""
     try:
         yield
@@ -131,7 +131,7 @@ def read(path: Path, dialect: Dialect | None = None) -> Settings:
     for section, entries in sections.items():
         variants: dict[str, Variant] = {}
         for name, header, table in entries:
-            with at(header):
+            with errors_at(header):
                 tables[header] = _with_files(table, path.parent, dialect or Dialect())
                 for variant in _variants(name, header, tables[header]):
                     if variants.setdefault(variant.name, variant) is not variant:
@@ -191,7 +191,7 @@ def _with_files(table: dict[str, Any], folder: Path, dialect: Dialect) -> dict[s
 
     resolved = {}
     for key, value in table.items():
-        with at(key):
+        with errors_at(key):
             resolved[key] = _with_files(value, folder, dialect) if key == "sweep" else found(value)
     return resolved
 

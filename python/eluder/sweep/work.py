@@ -10,13 +10,13 @@ from typing import Any, NamedTuple, Protocol
 
 import eluder
 from eluder import SimulationResult, _native
-from eluder._progress import ProgressBar
+from eluder._support.progress import ProgressBar
 from eluder.sweep.folder import Folder
 from eluder.sweep.grid import Cell
-from eluder.sweep.settings import Settings, at
+from eluder.sweep.settings import Settings, errors_at
 
 _BLOCK_SECONDS = 1.0
-_CAUTION = 10
+_SAFETY_FACTOR = 10
 """Until a run has been timed, its rounds are taken to be this much slower than the first few."""
 
 
@@ -34,7 +34,7 @@ class Block(NamedTuple):
         """Make the runs."""
         if eluder.__version__ != self.version:
             raise ValueError(f"a worker has eluder {eluder.__version__}, and not {self.version}")
-        with at(self.place):
+        with errors_at(self.place):
             return eluder.simulate(
                 environment,
                 self.policies,
@@ -45,7 +45,7 @@ class Block(NamedTuple):
             )
 
 
-class Venue(Protocol):
+class Backend(Protocol):
     """Where blocks are played."""
 
     cores: int
@@ -55,7 +55,7 @@ class Venue(Protocol):
         """Return how many blocks to have under way."""
 
     def start(
-        self, block: Block, environment: Any, tick: Callable[[int], None]
+        self, block: Block, environment: Any, on_progress: Callable[[int], None]
     ) -> Future[SimulationResult]:
         """Begin a block."""
 
@@ -63,7 +63,7 @@ class Venue(Protocol):
         """Return the outcome of a block that has ended."""
 
 
-class Here:
+class LocalBackend:
     """This process, which plays one block at a time on all its cores."""
 
     cores = _native.THREADS
@@ -73,11 +73,11 @@ class Here:
         return 1
 
     def start(
-        self, block: Block, environment: Any, tick: Callable[[int], None]
+        self, block: Block, environment: Any, on_progress: Callable[[int], None]
     ) -> Future[SimulationResult]:
         """Play a block to its end."""
         future: Future[SimulationResult] = Future()
-        future.set_result(block.play(environment, tick))
+        future.set_result(block.play(environment, on_progress))
         return future
 
     def result(self, future: Future[SimulationResult]) -> SimulationResult:
@@ -85,26 +85,30 @@ class Here:
         return future.result()
 
 
-def finish(
-    cells: Sequence[Cell], settings: Settings, folder: Folder, venue: Venue, progress: bool | None
+def run_missing(
+    cells: Sequence[Cell],
+    settings: Settings,
+    folder: Folder,
+    backend: Backend,
+    progress: bool | None,
 ) -> int:
     """Make the runs that the folder lacks, and return their number."""
     queue = deque((cell, gap) for cell in cells for gap in folder.missing(cell.key, settings.runs))
     wanted, horizon = sum(len(gap) for _, gap in queue), settings.horizon
     made = 0
-    paces = {cell.key: _CAUTION * cell.seconds for cell in cells}
+    seconds_per_run = {cell.key: _SAFETY_FACTOR * cell.seconds for cell in cells}
     pending: set[Future[SimulationResult]] = set()
 
     def take(slots: int) -> tuple[Block, Any]:
         cell, gap = queue.popleft()
-        laps = math.ceil(_BLOCK_SECONDS / max(paces[cell.key], 1e-9))
+        runs_per_core = math.ceil(_BLOCK_SECONDS / max(seconds_per_run[cell.key], 1e-9))
         # Blocks shrink towards the end, so that all workers finish together.
-        size = min(laps * venue.cores, math.ceil((wanted - made) / slots))
+        size = min(runs_per_core * backend.cores, math.ceil((wanted - made) / slots))
         if gap[size:]:
             queue.appendleft((cell, gap[size:]))
         group = [cell]
         # With fewer runs than cores, the next policies keep the rest busy.
-        while len(group) * len(gap) < venue.cores and queue and queue[0][1] == gap:
+        while len(group) * len(gap) < backend.cores and queue and queue[0][1] == gap:
             if queue[0][0].environment is not cell.environment:
                 break
             group.append(queue.popleft()[0])
@@ -115,19 +119,19 @@ def finish(
 
     with ProgressBar("Simulating", wanted * horizon, progress if wanted else False) as bar:
 
-        def tick(rounds: int) -> None:
+        def on_progress(rounds: int) -> None:
             bar.update(made * horizon + rounds)
 
         while queue or pending:
-            slots = venue.slots()
+            slots = backend.slots()
             while queue and len(pending) < slots:
-                pending.add(venue.start(*take(slots), tick))
+                pending.add(backend.start(*take(slots), on_progress))
             done, pending = wait(pending, 0.2, FIRST_COMPLETED)
             for future in done:
-                result = venue.result(future)
+                result = backend.result(future)
                 folder.keep(result)
                 for key, seconds in result.seconds.items():
-                    paces[key] = seconds.mean()
+                    seconds_per_run[key] = seconds.mean()
                     made += len(seconds)
-            tick(0)
+            on_progress(0)
     return made

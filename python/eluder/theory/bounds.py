@@ -6,7 +6,8 @@ import math
 import numbers
 from typing import Literal, TypeAlias
 
-from eluder import _inputs, _native
+from eluder import _native
+from eluder._data import inputs
 
 Link: TypeAlias = Literal["linear", "logistic", "poisson"] | tuple[float, float]
 """A family, or the least and the greatest slope of any rising link over the reachable range."""
@@ -32,7 +33,7 @@ def dimension_bound(
     is the looser 3·d·r²·e/(e − 1)·ln(3·r²·(1 + q)) + 1.
     """
     bounds = _native.dimension_bounds(dim, eps, [theta_bound, action_bound], _slopes(family))
-    return bounds[_inputs.as_flag(closed_form, "closed_form")]
+    return bounds[inputs.as_flag(closed_form, "closed_form")]
 
 
 def covering_number(
@@ -112,10 +113,10 @@ def regret_bound(
     charges = {"ucb": 0, "ucb_expected": 1, "thompson": 2}
     if kind not in charges:
         raise ValueError(f"kind must be one of {[*charges]}, got {kind!r}")
-    horizon = _inputs.as_count(horizon, "horizon", 1, 2**63)
+    horizon = inputs.as_count(horizon, "horizon", 1, 2**63)
     if delta is None:
         delta = 0.05 if kind == "ucb" else 1 / max(horizon, 2)
-    scales = [0.0 if _inputs.as_flag(finite, "finite") else horizon**-2.0, noise_sd, reward_range]
+    scales = [0.0 if inputs.as_flag(finite, "finite") else horizon**-2.0, noise_sd, reward_range]
     widths, misses = _native.total_width(
         _log_size(covering_number), scales, dimension, delta, horizon
     )

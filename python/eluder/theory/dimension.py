@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from eluder import _inputs, _native
+from eluder import _native
+from eluder._data import inputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +87,7 @@ def linear_eluder_dimension(
 
 def is_independent(table: ArrayLike, action: int, predecessors: Iterable[int], eps: float) -> bool:
     """Return whether a column of the table is eps-independent of these others, in O(M²·n)."""
-    before = _inputs.as_labels(predecessors, "predecessors", _native.MAX_ARMS)
+    before = inputs.as_labels(predecessors, "predecessors", _native.MAX_ARMS)
     return _native.is_independent(table, action, before, eps)
 
 

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from eluder import _inputs, _native
+from eluder import _native
+from eluder._data import inputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +66,8 @@ def lower_bound(
         noise_sd: The standard deviation of the Gaussian noise.
         tol: The relative width of the bracket to aim for, from 1e-10.
     """
-    several = _inputs.is_stack(actions)
-    sets: list[Any] = _inputs.as_sets(actions, "actions") if several else [actions]
+    several = inputs.is_stack(actions)
+    sets: list[Any] = inputs.as_sets(actions, "actions") if several else [actions]
     (lower, upper), vectors, (tied, converged) = _native.lower_bound(sets, theta, noise_sd, tol)
     ends = list(accumulate(len(rows) for rows in sets[:-1]))
     allocation, multipliers = (np.split(vector, ends) if several else vector for vector in vectors)

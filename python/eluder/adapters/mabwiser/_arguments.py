@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from eluder._inputs import refuse_categories
+from eluder._data.inputs import refuse_categories
 
 
 def require_type(name: str, value: object, kind: type | UnionType, wording: str) -> None:

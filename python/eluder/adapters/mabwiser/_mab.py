@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import eluder
-from eluder._described import refuse_change
+from eluder._support.read_only import refuse_change
 from eluder.adapters.mabwiser._arguments import (
     as_matrix,
     as_vector,
@@ -111,7 +111,7 @@ class MAB:
 
     def predict(self, contexts: Any = None) -> Any:
         """Return the arm to play for one row of contexts, or a list of arms for several."""
-        model, rows = self._question(contexts)
+        model, rows = self._model_and_rows(contexts)
         arms = model.select_batch(rows)
         return arms[0] if len(arms) == 1 else arms
 
@@ -119,7 +119,7 @@ class MAB:
         self, contexts: Any = None
     ) -> dict[Any, float] | list[dict[Any, float]]:
         """Return each arm's score, bonus or noise included: a dict for one row, else a list."""
-        model, rows = self._question(contexts)
+        model, rows = self._model_and_rows(contexts)
         scores = [dict(zip(self.arms, row, strict=True)) for row in model.scores(rows).tolist()]
         return scores[0] if len(scores) == 1 else scores
 
@@ -206,7 +206,7 @@ class MAB:
             return Scaled(self._rule, dim, arms, seed)
         return eluder.PerArm(template(self._rule, dim), arms, intercept=False, seed=seed)
 
-    def _question(self, contexts: Any) -> tuple[_Model, Any]:
+    def _model_and_rows(self, contexts: Any) -> tuple[_Model, Any]:
         """Return the model and the rows to put to it."""
         if self._model is None:
             raise Exception("call fit or partial_fit before predicting")

@@ -8,10 +8,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from eluder import evaluate
-from eluder._text import columns
-from eluder.cli.output import plain
+from eluder._data.readers.dataset import Dataset
+from eluder._support.text import printable, table_lines
 from eluder.cli.replay import Fitted, Log
-from eluder.cli.tables import Table
 from eluder.evaluate.estimate import figures, with_interval
 
 Findings: TypeAlias = dict[str, Any]
@@ -22,17 +21,17 @@ def ranked(replays: dict[str, evaluate.Replay]) -> list[str]:
     return sorted(replays, key=lambda call: (not replays[call].supported, -replays[call].value))
 
 
-def judge(
-    table: Table, log: Log, replays: dict[str, evaluate.Replay], fitted: Fitted | None
+def summarise(
+    dataset: Dataset, log: Log, replays: dict[str, evaluate.Replay], fitted: Fitted | None
 ) -> Findings:
     """Compare the best replay with each other one, and its fit, if it has one, with the logger."""
     best, *others = ranked(replays)
     leads = {call: evaluate.compare(replays[best], replays[call]) for call in others}
     findings: Findings = {
-        "rows": table.rows,
+        "rows": dataset.rows,
         "arms": log.labels,
-        "features": [column.name for column in table.inputs],
-        "left_out": table.left_out,
+        "features": [column.name for column in dataset.inputs],
+        "left_out": dataset.left_out,
         "scarce_arms": _scarce(log),
         "uniform_assumed": isinstance(log.propensities, float),
         "policies": [
@@ -105,15 +104,15 @@ def describe(findings: Findings) -> str:
         value, low, high = figures(
             row["value"], *row["interval"], within=np.ptp(rows[0]["interval"])
         )
-        rounds, worth = row.get("rounds", findings["rows"]), row["effective_sample_size"]
-        table.append([row["policy"], f"{rounds:,}", value, f"{low} to {high}", f"{worth:,.0f}"])
-    lines += ["", *columns(table), ""]
+        rounds, effective = row.get("rounds", findings["rows"]), row["effective_sample_size"]
+        table.append([row["policy"], f"{rounds:,}", value, f"{low} to {high}", f"{effective:,.0f}"])
+    lines += ["", *table_lines(table), ""]
     if findings["fitted"]:
         rows.append({"policy": f"{findings['winner']}, fitted", **findings["fitted"]})
     for row in filter(lambda row: row["warnings"], rows):
         opening = "Caution for" if row["supported"] else "The log cannot support"
         lines.append(f"{opening} {row['policy']}: {'; '.join(row['warnings'])}.")
-    return "\n".join(map(plain, [*lines, *findings["verdict"]]))
+    return "\n".join(map(printable, [*lines, *findings["verdict"]]))
 
 
 def _some(names: Sequence[str]) -> str:

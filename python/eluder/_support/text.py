@@ -1,4 +1,4 @@
-"""Tables as text."""
+"""Text for a terminal."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 
-def columns(rows: Sequence[Sequence[str]]) -> list[str]:
+def table_lines(rows: Sequence[Sequence[str]]) -> list[str]:
     """Return the lines of a table, its first column to the left and the others to the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
@@ -20,3 +20,8 @@ def rounded(value: float) -> str:
     if math.isnan(value):
         return "-"
     return f"{value:,.1f}" if abs(value) >= 10 else f"{value:.3g}"
+
+
+def printable(text: str) -> str:
+    """Return one line in which users' names cannot act as a terminal's control codes."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Self
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-_PATIENCE = 1.0
+_DELAY_SECONDS = 1.0
 
 
 class ProgressBar:
@@ -21,7 +21,7 @@ class ProgressBar:
         self._description, self._total = description, total
         watched = (sys.stderr is not None and sys.stderr.isatty()) or "ipykernel" in sys.modules
         self._wanted = watched if show is None else show
-        self._due = time.monotonic() + (_PATIENCE if show is None else 0.0)
+        self._due = time.monotonic() + (_DELAY_SECONDS if show is None else 0.0)
         self._bar: Progress | None = None
 
     def __enter__(self) -> Self:

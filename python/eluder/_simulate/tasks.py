@@ -15,12 +15,12 @@ from typing import Any, TypeAlias
 from numpy.typing import NDArray
 
 from eluder import _native
-from eluder._entrants import Arena
+from eluder._simulate.participants import CheckedEnvironment
 from eluder.protocols import Environment
 
 Records: TypeAlias = dict[str, list[NDArray[Any]]]
 """The regret, plays and seconds of each policy, with a row for each run."""
-Tick: TypeAlias = Callable[[int], None]
+OnProgress: TypeAlias = Callable[[int], None]
 
 # A task should take about ten times as long as it does to send.
 _TASK_SECONDS = 0.1
@@ -64,86 +64,88 @@ class Task:
         policies = {name: self.policies[name] for name in names}
         return Task(self.environment, policies, self.steps, runs, self.seed)
 
-    def play(self, tick: Tick) -> Records:
-        """Make every run, calling `tick` now and then with the rounds played."""
-        arena = Arena(self.environment)
-        admitted = {name: arena.admit(name, policy) for name, policy in self.policies.items()}
+    def play(self, on_progress: OnProgress) -> Records:
+        """Make every run, calling `on_progress` now and then with the rounds played."""
+        checked = CheckedEnvironment(self.environment)
+        bound = {name: checked.bind(name, policy) for name, policy in self.policies.items()}
         records: Records = {}
 
         def report(rounds: int) -> None:
-            tick(len(records) * len(self.runs) * self.steps[-1] + rounds)
+            on_progress(len(records) * len(self.runs) * self.steps[-1] + rounds)
 
         # Python policies go first: they are the ones that can fail, and should do so early.
         for native in (False, True):
-            group = {name: form for name, (form, in_rust) in admitted.items() if in_rust == native}
+            group = {name: form for name, (form, in_rust) in bound.items() if in_rust == native}
             runs = self.runs.start, self.runs.stop
             arguments = [*group.values()], self.steps, runs, self.seed, report
-            records.update(zip(group, _native.simulate(arena.world(), *arguments), strict=True))
+            records.update(
+                zip(group, _native.simulate(checked.for_run_loop(), *arguments), strict=True)
+            )
         return records
 
 
-def spread(whole: Task, executor: Executor, tick: Tick) -> list[Records]:
+def play_on(task: Task, executor: Executor, on_progress: OnProgress) -> list[Records]:
     """Play a task on an executor. Return the records of its parts, with earlier runs first."""
-    weight = _pickled_size(whole.environment, *whole.policies.values())
-    parts = _cut(whole, _TASK_SECONDS + weight * _TASK_SECONDS_PER_BYTE)
-    window = min(max(_MOST_BYTES_PENDING // (weight + 1), 4), 1024)
+    n_bytes = _pickled_size(task.environment, *task.policies.values())
+    parts = _split(task, _TASK_SECONDS + n_bytes * _TASK_SECONDS_PER_BYTE)
+    window = min(max(_MOST_BYTES_PENDING // (n_bytes + 1), 4), 1024)
     pending: dict[Future[Records], Task] = {}
     finished: list[tuple[int, Records]] = []
     played = 0
     try:
         while True:
             for part in islice(parts, window - len(pending)):
-                pending[executor.submit(_perform, part)] = part
+                pending[executor.submit(_run_task, part)] = part
             if not pending:
                 return [records for _, records in sorted(finished, key=lambda pair: pair[0])]
             for future in wait(pending, 0.1, FIRST_COMPLETED).done:
                 part = pending.pop(future)
                 finished.append((part.runs.start, future.result()))
                 played += part.rounds
-            tick(played + sum(part.played for part in pending.values()))
+            on_progress(played + sum(part.played for part in pending.values()))
     finally:
         for future, part in pending.items():
             part.abandoned = True
             future.cancel()
 
 
-def _perform(task: Task) -> Records:
-    def tick(rounds: int) -> None:
+def _run_task(task: Task) -> Records:
+    def on_progress(rounds: int) -> None:
         task.played = rounds
         if task.abandoned:
             raise CancelledError
 
-    return task.play(tick)
+    return task.play(on_progress)
 
 
-def _cut(whole: Task, seconds: float) -> Iterator[Task]:
+def _split(task: Task, seconds: float) -> Iterator[Task]:
     """Yield parts that should each take at least this long, where there is that much to do."""
-    arena = Arena(whole.environment)
-    in_rust = {name: arena.admit(name, policy)[1] for name, policy in whole.policies.items()}
+    checked = CheckedEnvironment(task.environment)
+    in_rust = {name: checked.bind(name, policy)[1] for name, policy in task.policies.items()}
     # Python policies go first here too.
     names, group, cost = sorted(in_rust, key=in_rust.__getitem__), [], 0.0
     for name in names:
         group.append(name)
-        if arena.is_native and in_rust[name]:
-            cost += _time_run(whole.part([name], whole.runs[:1]))
+        if checked.is_native and in_rust[name]:
+            cost += _time_run(task.part([name], task.runs[:1]))
         else:
-            cost += _PYTHON_ROUND_SECONDS * whole.steps[-1]
+            cost += _PYTHON_ROUND_SECONDS * task.steps[-1]
         if cost >= seconds or name == names[-1]:
-            size = math.ceil(max(seconds / cost, len(whole.runs) / _MOST_TASKS_PER_POLICY))
-            for first in range(0, len(whole.runs), size):
-                yield whole.part(group, whole.runs[first : first + size])
+            size = math.ceil(max(seconds / cost, len(task.runs) / _MOST_TASKS_PER_POLICY))
+            for first in range(0, len(task.runs), size):
+                yield task.part(group, task.runs[first : first + size])
             group, cost = [], 0.0
 
 
 def _time_run(task: Task) -> float:
-    """Return the seconds that a task takes, judging by what it does before its first tick."""
+    """Return the seconds that a task takes, judging by what it does before it first reports."""
     task.played, task.abandoned, start = task.rounds, True, time.perf_counter()
     with contextlib.suppress(CancelledError):
-        _perform(task)
+        _run_task(task)
     return (time.perf_counter() - start) * task.rounds / max(task.played, 1)
 
 
-class _Scale:
+class _ByteCounter:
     """A file that keeps only its size."""
 
     size = 0
@@ -153,9 +155,9 @@ class _Scale:
 
 
 def _pickled_size(*things: object) -> int:
-    scale = _Scale()
+    counter = _ByteCounter()
     for thing in things:
         # Threads need no pickle, and Dask pickles more than this does. The executor is the judge.
         with contextlib.suppress(Exception):
-            pickle.dump(thing, scale, protocol=5)
-    return scale.size
+            pickle.dump(thing, counter, protocol=5)
+    return counter.size

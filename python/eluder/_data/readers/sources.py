@@ -15,7 +15,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
-from eluder.cli.dialect import Dialect
+from eluder._data.readers.dialect import Dialect
 
 if TYPE_CHECKING:
     import duckdb

@@ -48,10 +48,10 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
     with _LOCK:
         writers, serial = _WRITERS.setdefault(target, _Writers()), next(_SERIALS)
     folder, name = os.path.split(target)
-    draft = os.path.join(folder, f".{name[:50]}.{os.urandom(6).hex()}.tmp")
+    temporary = os.path.join(folder, f".{name[:50]}.{os.urandom(6).hex()}.tmp")
     mode = 0o600 if exists else 0o666
     try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             if exists and os.name == "posix":
                 _copy_access(target, file.fileno())
             yield file
@@ -59,15 +59,15 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         with _LOCK:
             if serial > writers.latest:
-                os.replace(draft, target)
+                os.replace(temporary, target)
                 writers.latest = serial
     except OSError as error:
-        if error.filename in (draft, None) and error.errno:
+        if error.filename in (temporary, None) and error.errno:
             raise OSError(error.errno, error.strerror, os.fspath(path)) from None
         raise
     finally:
         with contextlib.suppress(OSError):
-            os.remove(draft)
+            os.remove(temporary)
     # This makes the new name survive a power cut. Some systems cannot sync a folder.
     with contextlib.suppress(OSError):
         handle = os.open(folder, os.O_RDONLY)
@@ -77,14 +77,14 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
             os.close(handle)
 
 
-def _copy_access(source: str, draft: int) -> None:
+def _copy_access(source: str, temporary: int) -> None:
     """Give an open file the owner, group, mode and access list of another, as far as is allowed."""
     old = os.stat(source)
     for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
         with contextlib.suppress(OSError):  # Only root may give a file away.
-            os.fchown(draft, owner, group)
-    is_same_group = os.fstat(draft).st_gid == old.st_gid
-    os.fchmod(draft, old.st_mode & (0o777 if is_same_group else 0o707))
+            os.fchown(temporary, owner, group)
+    is_same_group = os.fstat(temporary).st_gid == old.st_gid
+    os.fchmod(temporary, old.st_mode & (0o777 if is_same_group else 0o707))
     if is_same_group and hasattr(os, "getxattr"):
         with contextlib.suppress(OSError):  # Most files have none.
-            os.setxattr(draft, _ACCESS_LIST, os.getxattr(source, _ACCESS_LIST))
+            os.setxattr(temporary, _ACCESS_LIST, os.getxattr(source, _ACCESS_LIST))

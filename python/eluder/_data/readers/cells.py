@@ -15,11 +15,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eluder._extras import needs_extra
+from eluder._data.readers import numerals
+from eluder._data.readers.dialect import Dialect
+from eluder._data.readers.sources import SAMPLE, open_source, unclosed_quote
 from eluder._native import MAX_MAGNITUDE
-from eluder.cli import numerals
-from eluder.cli.dialect import Dialect
-from eluder.cli.sources import SAMPLE, open_source, unclosed_quote
+from eluder._support.extras import needs_extra
 from eluder.tabular import level_of
 
 with needs_extra("cli", "Reading a table"):
@@ -33,7 +33,7 @@ UNNAMED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|__null_dask_
 """What pandas and Dask call the column of an index that had no name."""
 
 
-class Sheet:
+class CellReader:
     """The rows of a file that are not empty. Columns go by position, so no name enters a query.
 
     Attributes:
@@ -47,7 +47,7 @@ class Sheet:
         weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
         self._database = duckdb.connect(config=_SETTINGS)
         self._run("SET enable_progress_bar = false")
-        with self._explained():
+        with self._short_errors():
             source = open_source(path, dialect, self._database, Path(scratch))
         self._where, self._separator = source.parameters, source.separator
         self._has_quotes = source.has_quotes
@@ -60,7 +60,7 @@ class Sheet:
         filled = f"ascii(c0::VARCHAR) BETWEEN 33 AND 126 OR {filled}"  # much quicker than trim
         self._rows = f"(FROM {source.query} AS t({', '.join(cells)}) WHERE {filled})"
         self.sample, self._skipped = self._text_rows(0, SAMPLE), 0
-        self._doubtful: list[int] = []
+        self._ambiguous: list[int] = []
         self._has_points = False
         self._codes: dict[int, tuple[list[str], NDArray[np.unsignedinteger]]] = {}
         if not self.sample:
@@ -88,13 +88,13 @@ class Sheet:
         """Read these columns of all rows but the first `skipped`. Return how many rows that is."""
         sample = {at: [row[at] for row in self.sample[skipped:]] for at in numbers}
         if self._separator and self._decimal_comma is None:
-            self._doubtful = [at for at in numbers if numerals.may_be_grouped(sample[at])]
-        self._has_points = len(self._doubtful) < len(numbers)
+            self._ambiguous = [at for at in numbers if numerals.may_be_grouped(sample[at])]
+        self._has_points = len(self._ambiguous) < len(numbers)
         cells = [
             f"{numerals.as_number(f'c{at}', sample[at], self._decimal_comma)} AS c{at}"
             for at in numbers
         ]
-        cells += [f"CASE WHEN '.' IN c{at} THEN trim(c{at}) END AS d{at}" for at in self._doubtful]
+        cells += [f"CASE WHEN '.' IN c{at} THEN trim(c{at}) END AS d{at}" for at in self._ambiguous]
         cells += [f"coalesce(c{at}::VARCHAR, '') AS c{at}" for at in texts]
         cells.append(f"{self._holds_rows()} AS holds_rows")
         query = f"CREATE TABLE data AS SELECT {', '.join(cells)} FROM {self._rows}"
@@ -125,11 +125,11 @@ class Sheet:
         return f"CASE {' '.join(cases)} END" if cases and len(last) > 1 else "false"
 
     def _run(self, query: str, parameters: dict[str, Any] | None = None) -> list[tuple[Any, ...]]:
-        with self._explained():
+        with self._short_errors():
             return self._database.execute(query, parameters).fetchall()
 
     def _fetch(self, expression: str) -> NDArray[Any]:
-        with self._explained():
+        with self._short_errors():
             return np.asarray(
                 self._database.sql(f"SELECT {expression} AS x FROM data").fetchnumpy()["x"]
             )
@@ -144,8 +144,8 @@ class Sheet:
             if self._separator and np.isnan(values[row]):
                 advice = numerals.advice_on(cell, self._decimal_comma) or advice
             raise ValueError(f"{self.place(row, name)} must be a finite number, got {got}{advice}")
-        if column in self._doubtful:
-            self._doubtful.remove(column)
+        if column in self._ambiguous:
+            self._ambiguous.remove(column)
             self._check_points(column, name)
         return values
 
@@ -213,7 +213,7 @@ class Sheet:
         return f"{self.path}: {name} in data row {row + 1:,}"
 
     @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _short_errors(self) -> Iterator[None]:
         """Cut the reader's page-long errors down to their cause."""
         try:
             yield

@@ -1,13 +1,12 @@
-"""Objects that print as the call that made them, and show its keywords as attributes."""
+"""Settings that can be read as attributes, and refuse a change that would have no effect."""
 
 from __future__ import annotations
 
 import inspect
-import reprlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from typing import Any, NoReturn, TypeVar
 
-from eluder._overrides import RULE, guard, is_ours
+from eluder._support.overrides import RULE, guard, is_ours
 
 Class = TypeVar("Class", bound=type)
 
@@ -18,7 +17,7 @@ def refuse_change(thing: object, name: str, advice: str = "") -> NoReturn:
 
 
 def _setting(name: str) -> property:
-    def read(self: Described) -> object:
+    def read(self: ReadOnlySettings) -> object:
         return self._setting(name)
 
     return property(read, lambda self, _: refuse_change(self, name))
@@ -52,16 +51,7 @@ def set_once(*names: str, advice: str = "") -> Callable[[Class], Class]:
     return decorate
 
 
-def as_call(name: str, arguments: Iterable[object], settings: Mapping[str, object]) -> str:
-    """Return the text of a call, with long values cut short."""
-    brief = reprlib.Repr()
-    brief.maxother = 120
-    parts = ["..." if argument is ... else brief.repr(argument) for argument in arguments]
-    parts += [f"{key}={'...' if v is ... else brief.repr(v)}" for key, v in settings.items()]
-    return f"{name}({', '.join(parts)})"
-
-
-class Described:
+class ReadOnlySettings:
     """Shows each keyword of our own constructors as a read-only attribute.
 
     It also refuses the assignments and the overrides that the native state would ignore.
@@ -72,7 +62,7 @@ class Described:
         if not is_ours(cls):
             guard(cls)
             # It may keep attributes of its own under any name, and set them in every round.
-            if cls.__setattr__ is Described.__setattr__:
+            if cls.__setattr__ is ReadOnlySettings.__setattr__:
                 cls.__setattr__ = super().__setattr__  # type: ignore[method-assign,assignment]
         elif "__init__" in vars(cls):
             for name in vars(cls)["__init__"].__kwdefaults__ or ():

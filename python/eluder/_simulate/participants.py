@@ -8,9 +8,9 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from eluder import _native
-from eluder._overrides import ROUND, overridden
 from eluder._policy import Stateful
-from eluder._reseeding import reseeded
+from eluder._simulate.reseeding import reseeded
+from eluder._support.overrides import ROUND, overridden
 from eluder.environments import BuiltIn
 from eluder.protocols import Environment, Episode, Kind
 from eluder.tabular import Tabular
@@ -20,8 +20,8 @@ _DIMENSIONS: dict[Kind, int] = {"feature": 2, "arm": 1, "index": 0}
 _NATIVE = (_native.FeatureBase, _native.ArmBase, _native.IndexBase)
 
 
-class Arena:
-    """An environment, checked."""
+class CheckedEnvironment:
+    """An environment that has passed its checks, and to which policies can be bound."""
 
     def __init__(self, environment: Environment) -> None:
         if not all(hasattr(environment, member) for member in ("kinds", "choices", "start")):
@@ -44,7 +44,7 @@ class Arena:
     def _count(self) -> int | None:
         return None if self.choices is None else len(self.choices)
 
-    def world(self) -> Any:
+    def for_run_loop(self) -> Any:
         """Return the environment as the run loop takes it."""
         if self.is_native:
             return self._environment
@@ -54,13 +54,13 @@ class Arena:
         episode = self._environment.start(seed)
         return _NumberedEpisode(episode, list(self._numbers)) if self._numbers else episode
 
-    def admit(self, name: str, policy: Any) -> tuple[Any, bool]:
+    def bind(self, name: str, policy: Any) -> tuple[Any, bool]:
         """Return a policy as the run loop takes it, and whether it runs in Rust."""
         if isinstance(policy, _NATIVE):
             self._check_fit(name, policy)
             # A Tabular encodes each context in Python.
             if overridden(policy, ROUND) or isinstance(policy, Tabular):
-                return self._foreign(name, lambda seed: reseeded(policy, seed)), False
+                return self._python_factory(name, lambda seed: reseeded(policy, seed)), False
             if isinstance(policy, _native.ArmBase):
                 return (policy, [self._numbers[arm] for arm in policy.arms]), True
             return policy, True
@@ -69,7 +69,7 @@ class Arena:
                 f"policies[{name!r}] must be an eluder policy, or a function that makes a policy "
                 f"from a seed, got {reprlib.repr(policy)}"
             )
-        return self._foreign(name, policy), False
+        return self._python_factory(name, policy), False
 
     def _kind_of(self, policy: Any) -> Kind:
         declared: Kind | None = getattr(policy, "kind", None)
@@ -123,8 +123,8 @@ class Arena:
             raise ValueError(f"{place} must be one of the environment's {arms}, got {arm!r}")
         return self._numbers[arm]
 
-    def _foreign(self, name: str, factory: Callable[[int], Any]) -> Any:
-        def start(seed: int) -> _Player:
+    def _python_factory(self, name: str, factory: Callable[[int], Any]) -> Any:
+        def start(seed: int) -> _PolicyAdapter:
             policy = factory(seed)
             if not (hasattr(policy, "select") and hasattr(policy, "update")):
                 raise TypeError(
@@ -133,16 +133,16 @@ class Arena:
                 )
             kind = self._kind_of(policy)
             self._check_kind(name, kind)
-            return _Player(policy, kind, self)
+            return _PolicyAdapter(policy, kind, self)
 
         return start, self.is_native and self.kinds[0] == "feature" and self.choices is not None
 
 
-class _Player:
+class _PolicyAdapter:
     """A policy of any kind, with choices by number."""
 
-    def __init__(self, policy: Any, kind: Kind, arena: Arena) -> None:
-        self._policy, self._kind, self._arena = policy, kind, arena
+    def __init__(self, policy: Any, kind: Kind, checked: CheckedEnvironment) -> None:
+        self._policy, self._kind, self._checked = policy, kind, checked
         self._arm: Hashable = None
 
     def choose(self, seen: Any) -> Any:
@@ -152,7 +152,7 @@ class _Player:
         if self._kind == "feature":
             return self._policy.select(seen)
         self._arm = self._policy.select(seen)
-        return self._arena.number(self._arm, "the policy's choice")
+        return self._checked.number(self._arm, "the policy's choice")
 
     def learn(self, seen: Any, choice: int, reward: float) -> None:
         if self._kind == "arm":

@@ -16,7 +16,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eluder import _native, _row_labels
+from eluder import _native
+from eluder._data import row_labels
 
 _NUMERIC = "biuf"
 _UNNAMED = frozenset([float, int, list, tuple, np.ndarray])
@@ -115,9 +116,9 @@ def as_available_arms(value: Any, name: str) -> Any:
     """Return a list of arms, or what stands for a mask over them."""
     if isinstance(value, Mapping):
         raise TypeError(f"{name} must list arms or be a mask, got {reprlib.repr(value)}")
-    if _row_labels.is_mask(value):
+    if row_labels.is_mask(value):
         index = value.index
-        is_positional = type(index).__name__ == "RangeIndex" and _row_labels.is_default(index)
+        is_positional = type(index).__name__ == "RangeIndex" and row_labels.is_default(index)
         return value.tolist() if is_positional else value.index[value.to_numpy()].tolist()
     return as_labels(value, name)
 

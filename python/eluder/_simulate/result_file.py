@@ -10,7 +10,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
-from eluder._files import StrPath
+from eluder._support.files import StrPath
 
 if TYPE_CHECKING:
     from eluder.results import SimulationResult

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from eluder.cli.dialect import Dialect
-from eluder.cli.numerals import count_numbers
-from eluder.cli.sheets import UNNAMED_INDEX, Sheet
+from eluder._data.readers.cells import UNNAMED_INDEX, CellReader
+from eluder._data.readers.dialect import Dialect
+from eluder._data.readers.numerals import count_numbers
 from eluder.tabular import Input, encode, label_of
 
 MOST_LEVELS = 100
@@ -26,7 +26,7 @@ def _holds_numbers(rows: Sequence[Sequence[str]], column: int) -> bool:
     return 2 * count_numbers(distinct) >= max(len(distinct), 1)
 
 
-class Table:
+class Dataset:
     """A file with a header. Some columns have roles, and the others are features.
 
     Args:
@@ -60,8 +60,8 @@ class Table:
         advice: str = "",
     ) -> None:
         self._advice = advice
-        self._sheet = sheet = Sheet(path, dialect)
-        self.names, first = _header(sheet, [*numbers, *labels])
+        self._reader = reader = CellReader(path, dialect)
+        self.names, first = _header(reader, [*numbers, *labels])
         is_there = optional in {*map(_key, self.names)} - {*map(_key, [*ignore, *features])}
         self.optional = optional if is_there else None
         numbers = [*numbers, self.optional] if self.optional else numbers
@@ -78,15 +78,15 @@ class Table:
             if at not in roles and at not in ignored and (not wanted or at in wanted | forced)
         ]
         hidden = {at for at in named if UNNAMED_INDEX.fullmatch(self.names[at])} - wanted - forced
-        index = [at for at in used if at in sheet.index and at not in wanted | forced | hidden]
+        index = [at for at in used if at in reader.index and at not in wanted | forced | hidden]
         used = [at for at in used if at not in index and at not in hidden]
         coded = forced | {at for at in used if _IDENTIFIER.search(self.names[at])}
-        texts = [at for at in used if at in coded or not _holds_numbers(sheet.sample[first:], at)]
+        texts = [at for at in used if at in coded or not _holds_numbers(reader.sample[first:], at)]
         # A first column with no name is the index that pandas writes.
         unnamed = [at for at in range(named[0], len(self.names)) if at not in named]
         numeric = [*roles[: len(numbers)], *(at for at in used if at not in texts)]
-        self.rows = sheet.load(first, numeric, [*roles[len(numbers) :], *texts, *unnamed])
-        sheet.check_empty(unnamed)
+        self.rows = reader.load(first, numeric, [*roles[len(numbers) :], *texts, *unnamed])
+        reader.check_empty(unnamed)
 
         self.left_out = {self.names[at]: "the index" for at in index}
         described = (
@@ -104,13 +104,13 @@ class Table:
         if len(found) != 1:
             fault = "more than one column" if found else "no column"
             raise ValueError(
-                f"{self._sheet.path} has {fault} {name!r}: its columns are {_listed(self.names)}"
+                f"{self._reader.path} has {fault} {name!r}: its columns are {_listed(self.names)}"
             )
         return found[0]
 
     def _numeric(self, column: int, is_wanted: bool) -> Input | None:
         name = self.names[column]
-        values = self._sheet.numbers(self._column(name), f"column {name!r}", self._advice)
+        values = self._reader.numbers(self._column(name), f"column {name!r}", self._advice)
         if values.min() == values.max():
             self.left_out[name] = "constant"
             return None
@@ -127,13 +127,13 @@ class Table:
         return Input(name, float(values.mean()), max(float(values.std()), 1e-300))
 
     def _text(self, column: int, is_wanted: bool) -> Input | None:
-        name, count = self.names[column], self._sheet.count_levels(column)
+        name, count = self.names[column], self._reader.count_levels(column)
         if is_wanted and count > 4096:
             raise ValueError(f"column {name!r} must have at most 4096 categories, got {count:,}")
         if not is_wanted and count > min(MOST_LEVELS, max(self.rows // 2, 2)):
             self.left_out[name] = f"{count:,} different values"
             return None
-        levels = self._sheet.levels(self._column(name))[0]
+        levels = self._reader.levels(self._column(name))[0]
         if len(levels) == 1:
             self.left_out[name] = "constant"
             return None
@@ -144,18 +144,20 @@ class Table:
 
         def read(column: Input) -> NDArray[np.generic]:
             at = self._column(column.name)
-            return self.numbers(column.name) if column.levels is None else self._sheet.levels(at)[1]
+            return (
+                self.numbers(column.name) if column.levels is None else self._reader.levels(at)[1]
+            )
 
         return encode(self.inputs, self.rows, read)
 
     def numbers(self, name: str) -> NDArray[np.float64]:
         """Return a column of numbers."""
-        return self._sheet.numbers(self._column(name), f"column {name!r}")
+        return self._reader.numbers(self._column(name), f"column {name!r}")
 
     def labels(self, name: str) -> tuple[list[Hashable], NDArray[np.intp]]:
         """Return the sorted labels in a column, as integers if all are, and each row's position."""
-        levels, found = self._sheet.levels(self._column(name), label_of)
-        self._sheet.check_no_totals(self._column(name))
+        levels, found = self._reader.levels(self._column(name), label_of)
+        self._reader.check_no_totals(self._column(name))
         if "" in levels:
             raise ValueError(f"{self.place(int(np.argmin(found)), name)} must not be empty")
         if not all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", level) for level in levels):
@@ -165,27 +167,27 @@ class Table:
 
     def place(self, row: int, name: str) -> str:
         """Describe a cell for an error."""
-        return self._sheet.place(row, f"column {name!r}")
+        return self._reader.place(row, f"column {name!r}")
 
 
-def _header(sheet: Sheet, required: Sequence[str]) -> tuple[list[str], int]:
+def _header(reader: CellReader, required: Sequence[str]) -> tuple[list[str], int]:
     """Return the columns' names, and the first row of data. Rows above the names are titles."""
-    if sheet.names is not None:
-        return sheet.header(0), 0
-    top, keys = [*map(sheet.header, range(len(sheet.sample[:50])))], {*map(_key, required)}
+    if reader.names is not None:
+        return reader.header(0), 0
+    top, keys = [*map(reader.header, range(len(reader.sample[:50])))], {*map(_key, required)}
     matches = [len(keys & {*map(_key, row)}) for row in top]
     at = max(range(len(top)), key=lambda at: (matches[at], -top[at][1:].count("")))
-    names, below = top[at], [row for row in sheet.sample[at:] if row != top[at]]
+    names, below = top[at], [row for row in reader.sample[at:] if row != top[at]]
     if not matches[at]:
         wanted = f"it must have a row of names, such as {required[0]!r}, above its data"
         recurs = any(
             name and name == own for row in below for name, own in zip(names, row, strict=True)
         )
         if recurs or 2 * count_numbers(names) >= len(names) - names.count(""):
-            raise ValueError(f"{sheet.path} has no header: {wanted}, got {_listed(names)}")
+            raise ValueError(f"{reader.path} has no header: {wanted}, got {_listed(names)}")
         if len(names) == 1:
             raise ValueError(
-                f"{sheet.path} reads as one column, {_listed(names)}: "
+                f"{reader.path} reads as one column, {_listed(names)}: "
                 "name the character between its cells with --separator"
             )
     return names, at + 1
@@ -204,6 +206,6 @@ def read_labelled(
     path: Path, dialect: Dialect, label: str
 ) -> tuple[NDArray[np.float64], list[Hashable]]:
     """Return the features and the labels of a file of labelled rows."""
-    table = Table(path, dialect, [], [label])
-    labels, found = table.labels(label)
-    return table.features(), [labels[at] for at in found.tolist()]
+    dataset = Dataset(path, dialect, [], [label])
+    labels, found = dataset.labels(label)
+    return dataset.features(), [labels[at] for at in found.tolist()]

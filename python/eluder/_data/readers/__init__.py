@@ -1,0 +1,1 @@
+"""Reads the data files of `cli` and `sweep`: separated text, JSON lines and Parquet."""

@@ -1,0 +1,1 @@
+"""The work behind `simulate`, and the file of its result."""
