@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import numbers
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, Literal
 
@@ -174,11 +173,8 @@ def end_of_optimism(eps: float = 0.01, noise_sd: float = 1.0) -> Linear:
     bad, but it is by far the cheapest way to tell the other two apart. For eps up to 1/4, the lower
     bound's constant is 8·noise_sd².
     """
-    if not isinstance(eps, numbers.Real):
-        raise TypeError(f"eps must be a real number, got {eps!r}")
-    if not 0 < float(eps) < 1:
-        raise ValueError(f"eps must be strictly between 0 and 1, got {eps!r}")
-    return Linear([[1, 0], [0, 1], [1 - eps, 2 * eps]], [1, 0], noise_sd)
+    eps = inputs.as_fraction(eps, "eps")
+    return Linear([[1.0, 0.0], [0.0, 1.0], [1 - eps, 2 * eps]], [1, 0], noise_sd)
 
 
 class Contextual(BuiltIn):

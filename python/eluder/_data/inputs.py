@@ -132,6 +132,23 @@ def as_count(value: Any, name: str, least: int, most: int) -> int:
     return int(value)
 
 
+def as_real(value: Any, name: str) -> float:
+    """Return a real argument as a float."""
+    try:
+        return math.ldexp(value, 0)  # Unlike `float`, this parses no text.
+    except TypeError:
+        raise TypeError(f"{name} must be a real number, got {reprlib.repr(value)}") from None
+    except OverflowError:
+        raise ValueError(f"{name} must be finite, got {reprlib.repr(value)}") from None
+
+
+def as_fraction(value: Any, name: str) -> float:
+    """Return an argument that lies between 0 and 1, and is neither."""
+    if not 0 < (number := as_real(value, name)) < 1:
+        raise ValueError(f"{name} must be strictly between 0 and 1, got {number}")
+    return number
+
+
 def as_flag(value: Any, name: str) -> bool:
     """Return a bool argument."""
     if not isinstance(value, bool | np.bool_):
@@ -244,10 +261,7 @@ def _from_objects(array: NDArray[Any], name: str) -> NDArray[np.float64]:
         is_number = isinstance(item, numbers.Number | np.bool_)
         if not (is_number and is_real) or isinstance(item, np.timedelta64):
             raise TypeError(f"{where} must be a real number, got {reprlib.repr(item)}")
-        try:
-            floats[place] = item
-        except OverflowError:
-            raise ValueError(f"{where} must be finite, got {reprlib.repr(item)}") from None
+        floats[place] = as_real(item, where)
     return floats
 
 

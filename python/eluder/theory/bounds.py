@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import math
 import numbers
+import reprlib
 from typing import Literal, TypeAlias
+
+import numpy as np
 
 from eluder import _native
 from eluder._data import inputs
@@ -12,9 +15,40 @@ from eluder._data import inputs
 Link: TypeAlias = Literal["linear", "logistic", "poisson"] | tuple[float, float]
 """A family, or the least and the greatest slope of any rising link over the reachable range."""
 
+_MAX_ROUNDS = 2**64 - 1
 
-def _slopes(family: Link) -> str | tuple[float, float]:
-    return (1.0, 1.0) if family == "linear" else family
+
+def _positive(value: object, name: str) -> float:
+    if not 1e-30 <= (number := inputs.as_real(value, name)) <= 1e30:
+        raise ValueError(f"{name} must be positive, from 1e-30 to 1e30, got {number}")
+    return number
+
+
+def _non_negative(value: object, name: str) -> float:
+    if not 0 <= (number := inputs.as_real(value, name)) <= 1e30:
+        raise ValueError(f"{name} must be from 0 to 1e30, got {number}")
+    return number
+
+
+def _slopes(family: Link, largest: float) -> tuple[float, float]:
+    """Return the link's greatest slope where |x·theta| ≤ largest, and its ratio to the least."""
+    odds = math.exp(-largest)
+    match family:
+        case "linear":
+            least = greatest = 1.0
+        case "logistic":
+            least, greatest = odds / (1 + odds) ** 2, 0.25
+        case "poisson":
+            least, greatest = odds, math.exp(largest) if largest < 709.78 else math.inf
+        case str():
+            raise ValueError(f'family must be "logistic" or "poisson", got "{family}"')
+        case tuple([numbers.Number() as first, numbers.Number() as second]):
+            least, greatest = _positive(first, "slopes[0]"), _positive(second, "slopes[1]")
+            if greatest < least:
+                raise ValueError(f"slopes must be the least and then the greatest, got {family}")
+        case _:
+            raise TypeError(f"family must be a string, got {reprlib.repr(family)}")
+    return greatest, greatest / least if least else math.inf
 
 
 def dimension_bound(
@@ -32,8 +66,26 @@ def dimension_bound(
     eps)², it is the largest n with n·ln(1 + 1/(1 + r²)) ≤ d·ln(1 + n·q/d). With `closed_form` it
     is the looser 3·d·r²·e/(e − 1)·ln(3·r²·(1 + q)) + 1.
     """
-    bounds = _native.dimension_bounds(dim, eps, [theta_bound, action_bound], _slopes(family))
-    return bounds[inputs.as_flag(closed_form, "closed_form")]
+    largest = _positive(theta_bound, "theta_bound") * _positive(action_bound, "action_bound")
+    greatest, r = _slopes(family, largest)
+    dim = inputs.as_count(dim, "dim", 1, _native.MAX_ROWS)
+    gap = 2 * largest * greatest / _positive(eps, "eps")
+    q, r2 = gap * gap, r * r
+    closed = 3 * dim * r2 * math.e / (math.e - 1) * math.log(3 * r2 * (1 + q)) + 1
+    if inputs.as_flag(closed_form, "closed_form") or q <= 1:
+        return closed if q > 1 else 0.0
+
+    def fits(n: float) -> bool:
+        # Each independent action multiplies det(lambda·I + Σ xxᵀ) by at least 1 + 1/(1 + r²),
+        # and n actions can multiply it by at most (1 + n·q/d)^d.
+        return n * math.log1p(1 / (1 + r2)) <= dim * math.log1p(n * q / dim)
+
+    low, high = 0.0, float(np.ceil(closed))
+    while high < math.inf and fits(high):
+        high *= 2
+    while low < (middle := (low + high) // 2) < high:
+        low, high = (middle, high) if fits(middle) else (low, middle)
+    return high if high - low > 1 else low
 
 
 def covering_number(
@@ -45,16 +97,10 @@ def covering_number(
     `lipschitz` in that same norm. The defaults are the unit cube, in the maximum norm. A result
     too large for a float is rounded up to an int, which the other bounds accept.
     """
-    log = _native.log_covering_number(dim, alpha, lipschitz, diameter)
+    extent = _non_negative(lipschitz, "lipschitz") * _non_negative(diameter, "diameter")
+    dim = inputs.as_count(dim, "dim", 1, _native.MAX_ARMS)
+    log = dim * math.log1p(extent / _positive(alpha, "alpha"))
     return math.exp(log) if log < 700 else 1 << math.ceil(log / math.log(2))
-
-
-def _log_size(covering_number: float) -> float:
-    if not isinstance(covering_number, numbers.Real):
-        raise TypeError(f"covering_number must be a real number, got {covering_number!r}")
-    if not 1 <= covering_number < math.inf:
-        raise ValueError(f"covering_number must be finite and at least 1, got {covering_number!r}")
-    return math.log(covering_number)
 
 
 def confidence_radius(
@@ -75,9 +121,16 @@ def confidence_radius(
     1 − 2·delta. For a finite class, give its size and leave alpha at 0: the probability is then
     1 − delta.
     """
-    return _native.squared_radius(
-        _log_size(covering_number), [alpha, noise_sd, reward_range], delta, t
-    )
+    if not isinstance(covering_number, numbers.Real):
+        raise TypeError(f"covering_number must be a real number, got {covering_number!r}")
+    if not 1 <= covering_number < math.inf:
+        raise ValueError(f"covering_number must be finite and at least 1, got {covering_number!r}")
+    delta, t = inputs.as_fraction(delta, "delta"), inputs.as_count(t, "t", 1, _MAX_ROUNDS)
+    noise = 8 * _non_negative(noise_sd, "noise_sd") ** 2
+    rounding = 8 * _non_negative(reward_range, "reward_range")
+    rounding += math.sqrt(noise * math.log(4.0 * t * t / delta))
+    estimation = noise * (math.log(covering_number) - math.log(delta))
+    return estimation + 2 * _non_negative(alpha, "alpha") * t * rounding
 
 
 def regret_bound(
@@ -116,12 +169,21 @@ def regret_bound(
     horizon = inputs.as_count(horizon, "horizon", 1, 2**63)
     if delta is None:
         delta = 0.05 if kind == "ucb" else 1 / max(horizon, 2)
-    scales = [0.0 if inputs.as_flag(finite, "finite") else horizon**-2.0, noise_sd, reward_range]
-    widths, misses = _native.total_width(
-        _log_size(covering_number), scales, dimension, delta, horizon
+    alpha = 0.0 if inputs.as_flag(finite, "finite") else horizon**-2.0
+    beta = confidence_radius(
+        covering_number=covering_number,
+        noise_sd=noise_sd,
+        delta=delta,
+        alpha=alpha,
+        t=horizon,
+        reward_range=reward_range,
     )
+    dimension, reward_range = _non_negative(dimension, "dimension"), float(reward_range)
+    widths = alpha * horizon + min(dimension, horizon) * reward_range
+    widths += 4 * math.sqrt(dimension * beta * horizon)
+    misses = float(delta) * (1 if finite else 2)
     bound = widths + charges[kind] * misses * horizon * reward_range
-    return min(bound, float(horizon * reward_range)) if capped else bound
+    return min(bound, horizon * reward_range) if capped else bound
 
 
 def filippi_radius(
@@ -144,7 +206,12 @@ def filippi_radius(
     the first d actions' Gram matrix. It needs bounded rewards, and is far too large to use. The
     formula has not been checked against their paper.
     """
-    rest = [delta, smallest_eigenvalue, reward_bound]
-    return _native.filippi_radius(
-        dim, [theta_bound, action_bound], _slopes(family), [t, horizon], rest
-    )
+    action_bound = _positive(action_bound, "action_bound")
+    _, ratio = _slopes(family, _positive(theta_bound, "theta_bound") * action_bound)
+    dim = inputs.as_count(dim, "dim", 1, _native.MAX_ROWS)
+    horizon = inputs.as_count(horizon, "horizon", 1, _MAX_ROUNDS)
+    spread = 2 * action_bound**2 / _positive(smallest_eigenvalue, "smallest_eigenvalue")
+    kappa = math.sqrt(3 + 2 * math.log1p(spread))
+    logs = 2 * dim * math.log(inputs.as_count(t, "t", 1, _MAX_ROUNDS))
+    logs *= math.log(2.0 * dim * horizon / inputs.as_fraction(delta, "delta"))
+    return 2 * ratio * kappa * _positive(reward_bound, "reward_bound") * math.sqrt(logs)
