@@ -8,13 +8,16 @@ import io
 from collections.abc import Hashable, Sequence
 from typing import Any, BinaryIO, Generic, NamedTuple, Self, TypeVar
 
-import eluder
 from eluder import _native
 from eluder._support.files import StrPath, replacing
+from eluder._support.overrides import is_ours
 from eluder._support.read_only import ReadOnlySettings
 from eluder._support.reprs import as_call
 
 Choice = TypeVar("Choice")
+
+CLASSES: dict[str, Any] = {}
+"""Our policy classes, by the names that recipes and saved files give them."""
 
 _HIDDEN_DEFAULTS = {"discount": 1.0, "prior": None, "prior_mean": None, "prior_cov": None}
 """Keywords that a policy prints only if they have other values than these."""
@@ -32,6 +35,11 @@ class Stateful(ReadOnlySettings):
 
     _raw_inputs: Sequence[Any] | None = None
     """What a `Tabular` needs saved besides."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if is_ours(cls):
+            CLASSES.setdefault(cls.__name__, cls)
 
     def save(self, path: StrPath) -> None:
         """Write the whole state, generator included, for `eluder.load`.
@@ -80,7 +88,7 @@ class Stateful(ReadOnlySettings):
         """Return the call that would make this policy, or its template, at its present dim."""
         kind, given = _native.policy_recipe(self, None)
         given["dim"] = getattr(self, "dim", None)
-        parameters = inspect.signature(getattr(eluder, kind)).parameters.values()
+        parameters = inspect.signature(CLASSES[kind]).parameters.values()
         listed = [p for p in parameters if p.name in given]
         listed = [p for p in listed if (p.name, given[p.name]) not in _HIDDEN_DEFAULTS.items()]
         arguments = [given[p.name] for p in listed if p.kind != p.KEYWORD_ONLY]

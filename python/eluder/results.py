@@ -89,7 +89,7 @@ class SimulationResult:
         from eluder._simulate.result_file import write
 
         with replacing(path) as file:
-            write(self, file)
+            write(vars(self), file)
 
     @classmethod
     def load(cls, path: StrPath) -> SimulationResult:
@@ -106,4 +106,4 @@ class SimulationResult:
         """Draw each policy's mean regret, with a 95% band for that mean. Needs `eluder[plot]`."""
         from eluder.plots import regret_curves
 
-        return regret_curves(self, ax, log_x=log_x)
+        return regret_curves(self.steps, self.regret, ax, log_x=log_x)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 from typing import Any
 
-import eluder
 from eluder import _native
+from eluder._policy import CLASSES
 from eluder._support.files import StrPath
-from eluder.tabular import Input
+from eluder.tabular import Input, Tabular
 
 
 def load(path: StrPath) -> Any:
@@ -29,7 +29,7 @@ def load(path: StrPath) -> Any:
 
 
 def _blank(name: str, inputs: list[Any] | None) -> Any:
-    kind = getattr(eluder, name) if inputs is None else eluder.Tabular
+    kind = CLASSES[name] if inputs is None else Tabular
     policy = kind.__new__(kind)
     if inputs is not None:
         policy._raw_inputs = tuple(Input(*column) for column in inputs)

@@ -6,30 +6,28 @@ import io
 import json
 import os
 import zipfile
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 import numpy as np
 
 from eluder._support.files import StrPath
 
-if TYPE_CHECKING:
-    from eluder.results import SimulationResult
-
 _FORMAT, _VERSION = "eluder.SimulationResult", 1
 _TYPES = {"steps": "<i8", "regret": "<f8", "plays": "<i8", "seconds": "<f8"}
 
 
-def write(result: SimulationResult, file: IO[bytes]) -> None:
-    names = list(result.regret)
+def write(fields: dict[str, Any], file: IO[bytes]) -> None:
+    """Write the fields of a result."""
+    regret, names = fields["regret"], list(fields["regret"])
     header = {"format": _FORMAT, "version": _VERSION, "policies": names}
     given = {
-        "steps": result.steps,
-        "regret": [result.regret[name] for name in names],
-        "plays": [result.plays.get(name, result.regret[name][:, :0]) for name in names],
-        "seconds": [result.seconds[name] for name in names],
+        "steps": fields["steps"],
+        "regret": [regret[name] for name in names],
+        "plays": [fields["plays"].get(name, regret[name][:, :0]) for name in names],
+        "seconds": [fields["seconds"][name] for name in names],
     }
     arrays: dict[str, Any] = {key: np.asarray(given[key], kind) for key, kind in _TYPES.items()}
-    np.savez(file, header=json.dumps(header | {"first_run": result.first_run}), **arrays)
+    np.savez(file, header=json.dumps(header | {"first_run": fields["first_run"]}), **arrays)
 
 
 def read(path: StrPath) -> dict[str, Any]:

@@ -105,7 +105,7 @@ class Folder:
 
     def write_result(self, name: str, result: SimulationResult) -> None:
         """Write an output that `SimulationResult.load` opens."""
-        result_file.write(result, archive := io.BytesIO())
+        result_file.write(vars(result), archive := io.BytesIO())
         self.write(name, [archive.getvalue()])
 
     def remove_stale(self, pattern: str, outputs: Iterable[str]) -> None:
