@@ -6,7 +6,7 @@ import copy
 import inspect
 import io
 from collections.abc import Hashable, Sequence
-from typing import Any, BinaryIO, Generic, NamedTuple, Self, TypeVar
+from typing import Any, BinaryIO, Generic, NamedTuple, Self, TypeVar, cast
 
 from eluder import _native
 from eluder._support.files import StrPath, replacing
@@ -40,6 +40,11 @@ class Stateful(ReadOnlySettings):
         super().__init_subclass__()
         if is_ours(cls):
             CLASSES.setdefault(cls.__name__, cls)
+
+    def _init_policy(self, kind: str, arguments: dict[str, Any]) -> None:
+        """Make the native state. `arguments` is the `locals()` of a constructor with no others."""
+        settings = {key: value for key, value in arguments.items() if key not in ("self", "seed")}
+        _native.init_policy(self, kind, arguments["seed"], **settings)
 
     def save(self, path: StrPath) -> None:
         """Write the whole state, generator included, for `eluder.load`.
@@ -77,8 +82,7 @@ class Stateful(ReadOnlySettings):
     def _native_copy(self) -> Self:
         clone: Any = type(self).__new__(type(self))
         clone._copy_from(self)
-        copied: Self = clone
-        return copied
+        return cast(Self, clone)
 
     def _setting(self, name: str) -> object:
         arguments = _native.policy_recipe(self, name)[1]

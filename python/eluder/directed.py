@@ -65,9 +65,7 @@ class IDS(_Directed):
         discount: float = 1.0,
         seed: int | None = None,
     ) -> None:
-        _native.init_policy(
-            self, "IDS", seed, dim=dim, noise_sd=noise_sd, ridge=ridge, discount=discount
-        )
+        self._init_policy("IDS", locals())
 
 
 class AsymptoticIDS(_Directed):
@@ -91,4 +89,4 @@ class AsymptoticIDS(_Directed):
     def __init__(
         self, dim: int, *, noise_sd: float = 1.0, ridge: float = 1.0, seed: int | None = None
     ) -> None:
-        _native.init_policy(self, "AsymptoticIDS", seed, dim=dim, noise_sd=noise_sd, ridge=ridge)
+        self._init_policy("AsymptoticIDS", locals())

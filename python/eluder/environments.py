@@ -51,9 +51,6 @@ class BuiltIn(ReadOnlySettings, _native.EnvironmentBase):
         """Return one run, to step through by hand."""
         return self._start(seed)
 
-    def _keep(self, init: Callable[..., object], *arguments: object) -> None:
-        self._recipe = init, *arguments
-
     def _coefficients(self, theta: ArrayLike) -> NDArray[Any]:
         """Return a copy of theta, in the order of the columns."""
         values, names = inputs.as_floats(theta, "theta", is_row=True)
@@ -114,7 +111,8 @@ class Linear(_OnActions):
 
     def __init__(self, actions: ArrayLike, theta: ArrayLike, noise_sd: float = 1.0) -> None:
         _native.init_linear(self, self._offer(actions), theta, noise_sd)
-        self._keep(_native.init_linear, self._actions, self._coefficients(theta), float(noise_sd))
+        theta = self._coefficients(theta)
+        self._recipe = _native.init_linear, self._actions, theta, float(noise_sd)
         self._describe(n_actions=len(self._actions), dim=self.dim, noise_sd=noise_sd)
 
 
@@ -135,9 +133,8 @@ class GeneralizedLinear(_OnActions):
         family: Literal["logistic", "poisson"] = "logistic",
     ) -> None:
         _native.init_generalized_linear(self, self._offer(actions), theta, family)
-        self._keep(
-            _native.init_generalized_linear, self._actions, self._coefficients(theta), family
-        )
+        theta = self._coefficients(theta)
+        self._recipe = _native.init_generalized_linear, self._actions, theta, family
         self._describe(n_actions=len(self._actions), dim=self.dim, family=family)
 
 
@@ -161,7 +158,7 @@ class Finite(BuiltIn):
         family: Literal["gaussian", "bernoulli"] = "gaussian",
     ) -> None:
         functions, actions = _native.init_finite(self, table, noise_sd, prior, family)
-        self._keep(_native.init_finite, _copied(table), float(noise_sd), _copied(prior), family)
+        self._recipe = _native.init_finite, _copied(table), float(noise_sd), _copied(prior), family
         self.kinds, self.choices, self.dim = ("index",), range(actions), 0
         self._describe(functions=functions, n_actions=actions, noise_sd=noise_sd, family=family)
 
@@ -203,7 +200,7 @@ class Contextual(BuiltIn):
                 raise type(error)(f"action_sets[{at}]: {error}") from None
         self.dim, self.columns = _native.init_contextual(self, sets, theta, noise_sd, probabilities)
         theta, probabilities = self._coefficients(theta), _copied(probabilities)
-        self._keep(_native.init_contextual, sets, theta, float(noise_sd), probabilities)
+        self._recipe = _native.init_contextual, sets, theta, float(noise_sd), probabilities
         self.kinds, self.choices = ("feature",), None
         self._describe(sets=len(sets), dim=self.dim, noise_sd=noise_sd)
 
@@ -219,7 +216,7 @@ class Bernoulli(BuiltIn):
     def __init__(self, means: ArrayLike, actions: ArrayLike | None = None) -> None:
         shown = None if actions is None else _native.prepare_actions(actions)
         self.choices = range(_native.init_bernoulli(self, means, shown))
-        self._keep(_native.init_bernoulli, _copied(means), shown)
+        self._recipe = _native.init_bernoulli, _copied(means), shown
         self.kinds = ("index",) if shown is None else ("feature", "index")
         self.dim, self.columns = (0, None) if shown is None else (shown.shape[1], shown.columns)
         self._describe(n_actions=len(self.choices), dim=self.dim)
@@ -248,7 +245,7 @@ class RandomLinear(BuiltIn):
         fresh = inputs.as_flag(fresh, "fresh")
         _native.init_random_linear(self, n_actions, dim, theta_norm, noise_sd, fresh)
         scales = float(theta_norm), float(noise_sd)
-        self._keep(_native.init_random_linear, int(n_actions), int(dim), *scales, fresh)
+        self._recipe = _native.init_random_linear, int(n_actions), int(dim), *scales, fresh
         self.kinds = ("feature",) if fresh else ("feature", "index")
         self.choices, self.dim = None if fresh else range(n_actions), dim
         self._describe(n_actions, dim, noise_sd=noise_sd, theta_norm=theta_norm, fresh=fresh)
@@ -298,19 +295,19 @@ class Classification(BuiltIn):
 
     def start(self, seed: int, /) -> Episode:
         """Return one run, to step through by hand."""
-        return _Labelled(self._start(seed), self._numbers)
+        return _MappedEpisode(self._start(seed), self._numbers)
 
 
-class _Labelled:
-    """A native run whose choices are arms and not their numbers."""
+class _MappedEpisode:
+    """A run that translates each choice: from an arm to its number, or the other way."""
 
-    def __init__(self, episode: _native.EpisodeBase, arms: dict[Hashable, int]) -> None:
-        self._episode, self._numbers = episode, arms
+    def __init__(self, episode: Episode, choices: dict[Any, Any]) -> None:
+        self._episode, self._choices = episode, choices
 
-    def observe(self) -> NDArray[np.float64] | None:
+    def observe(self) -> ArrayLike | None:
         return self._episode.observe()
 
     def play(self, choice: Hashable, /) -> tuple[float, float]:
-        if choice not in self._numbers:
+        if choice not in self._choices:
             raise ValueError(f"choice must be one of the arms, got {choice!r}")
-        return self._episode.play(self._numbers[choice])
+        return self._episode.play(self._choices[choice])

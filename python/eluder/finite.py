@@ -74,15 +74,7 @@ class FiniteUCB(OnIndices):
         confidence_set: Literal["likelihood", "least_squares"] = "likelihood",
         seed: int | None = None,
     ) -> None:
-        _native.init_policy(
-            self,
-            "FiniteUCB",
-            seed,
-            table=table,
-            noise_sd=noise_sd,
-            delta=delta,
-            confidence_set=confidence_set,
-        )
+        self._init_policy("FiniteUCB", locals())
 
     @property
     def plausible(self) -> NDArray[np.bool_]:
@@ -117,9 +109,7 @@ class FiniteTS(OnIndices):
         family: Literal["gaussian", "bernoulli"] = "gaussian",
         seed: int | None = None,
     ) -> None:
-        _native.init_policy(
-            self, "FiniteTS", seed, table=table, noise_sd=noise_sd, prior=prior, family=family
-        )
+        self._init_policy("FiniteTS", locals())
 
     @property
     def posterior(self) -> NDArray[np.float64]:

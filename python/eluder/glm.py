@@ -10,7 +10,6 @@ from __future__ import annotations
 
 from typing import Literal
 
-from eluder import _native
 from eluder._policy import OnFeatures
 
 
@@ -37,7 +36,7 @@ class GLMUCB(OnFeatures):
         ridge: float = 1.0,
         seed: int | None = None,
     ) -> None:
-        _native.init_policy(self, "GLMUCB", seed, dim=dim, family=family, alpha=alpha, ridge=ridge)
+        self._init_policy("GLMUCB", locals())
 
 
 class GLMTS(OnFeatures):
@@ -58,4 +57,4 @@ class GLMTS(OnFeatures):
         ridge: float = 1.0,
         seed: int | None = None,
     ) -> None:
-        _native.init_policy(self, "GLMTS", seed, dim=dim, family=family, ridge=ridge)
+        self._init_policy("GLMTS", locals())

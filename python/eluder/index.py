@@ -19,7 +19,7 @@ class UCB(OnIndices):
     """
 
     def __init__(self, n_actions: int, *, noise_sd: float = 1.0, seed: int | None = None) -> None:
-        _native.init_policy(self, "UCB", seed, n_actions=n_actions, noise_sd=noise_sd)
+        self._init_policy("UCB", locals())
 
 
 class KLUCB(OnIndices):
@@ -33,7 +33,7 @@ class KLUCB(OnIndices):
     """
 
     def __init__(self, n_actions: int, *, seed: int | None = None) -> None:
-        _native.init_policy(self, "KLUCB", seed, n_actions=n_actions)
+        self._init_policy("KLUCB", locals())
 
 
 class BetaTS(OnIndices):
@@ -47,7 +47,7 @@ class BetaTS(OnIndices):
     """
 
     def __init__(self, n_actions: int, *, seed: int | None = None) -> None:
-        _native.init_policy(self, "BetaTS", seed, n_actions=n_actions)
+        self._init_policy("BetaTS", locals())
 
 
 class ThreePhase(OnIndices):
@@ -71,9 +71,7 @@ class ThreePhase(OnIndices):
     def __init__(
         self, actions: ArrayLike, horizon: int, *, noise_sd: float = 1.0, seed: int | None = None
     ) -> None:
-        _native.init_policy(
-            self, "ThreePhase", seed, actions=actions, horizon=horizon, noise_sd=noise_sd
-        )
+        self._init_policy("ThreePhase", locals())
 
     @property
     def phase(self) -> str:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from numpy.typing import ArrayLike
 
-from eluder import _native
 from eluder._policy import OnFeatures
 
 
@@ -34,9 +33,7 @@ class LinUCB(OnFeatures):
         discount: float = 1.0,
         seed: int | None = None,
     ) -> None:
-        _native.init_policy(
-            self, "LinUCB", seed, dim=dim, alpha=alpha, ridge=ridge, discount=discount
-        )
+        self._init_policy("LinUCB", locals())
 
 
 class OFUL(OnFeatures):
@@ -68,16 +65,7 @@ class OFUL(OnFeatures):
         ridge: float = 1.0,
         seed: int | None = None,
     ) -> None:
-        _native.init_policy(
-            self,
-            "OFUL",
-            seed,
-            dim=dim,
-            noise_sd=noise_sd,
-            theta_bound=theta_bound,
-            delta=delta,
-            ridge=ridge,
-        )
+        self._init_policy("OFUL", locals())
 
 
 class EllipsoidUCB(OnFeatures):
@@ -95,7 +83,7 @@ class EllipsoidUCB(OnFeatures):
     """
 
     def __init__(self, dim: int, *, beta: float = 1.0, seed: int | None = None) -> None:
-        _native.init_policy(self, "EllipsoidUCB", seed, dim=dim, beta=beta)
+        self._init_policy("EllipsoidUCB", locals())
 
 
 class LinTS(OnFeatures):
@@ -130,18 +118,7 @@ class LinTS(OnFeatures):
         discount: float = 1.0,
         seed: int | None = None,
     ) -> None:
-        _native.init_policy(
-            self,
-            "LinTS",
-            seed,
-            dim=dim,
-            noise_sd=noise_sd,
-            ridge=ridge,
-            inflation=inflation,
-            prior_mean=prior_mean,
-            prior_cov=prior_cov,
-            discount=discount,
-        )
+        self._init_policy("LinTS", locals())
 
 
 class LinGreedy(OnFeatures):
@@ -165,6 +142,4 @@ class LinGreedy(OnFeatures):
         discount: float = 1.0,
         seed: int | None = None,
     ) -> None:
-        _native.init_policy(
-            self, "LinGreedy", seed, dim=dim, epsilon=epsilon, ridge=ridge, discount=discount
-        )
+        self._init_policy("LinGreedy", locals())

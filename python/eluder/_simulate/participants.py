@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import inspect
 import reprlib
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from typing import Any
 
 from eluder import _native
 from eluder._policy import Stateful
 from eluder._simulate.reseeding import reseeded
 from eluder._support.overrides import ROUND, overridden
-from eluder.environments import BuiltIn
+from eluder.environments import BuiltIn, _MappedEpisode
 from eluder.protocols import Environment, Episode, Kind
 from eluder.tabular import Tabular
 
@@ -34,15 +34,13 @@ class CheckedEnvironment:
         if not self.kinds:
             raise ValueError(f"kinds must list some of {[*_DIMENSIONS]}, got {environment.kinds!r}")
         self.choices = environment.choices
+        self._count = None if self.choices is None else len(self.choices)
         if (self.choices is None and self.kinds != ["feature"]) or self._count == 0:
             raise ValueError(f"choices must list what {self.kinds[-1]} policies may choose")
         arms = self.choices if self.kinds[0] == "arm" else None
         self._numbers = {arm: number for number, arm in enumerate(arms or ())}
+        self._arms = dict(enumerate(self._numbers))
         self.is_native = isinstance(environment, BuiltIn) and not overridden(environment, ["start"])
-
-    @property
-    def _count(self) -> int | None:
-        return None if self.choices is None else len(self.choices)
 
     def for_run_loop(self) -> Any:
         """Return the environment as the run loop takes it."""
@@ -52,7 +50,7 @@ class CheckedEnvironment:
 
     def _start(self, seed: int) -> Episode:
         episode = self._environment.start(seed)
-        return _NumberedEpisode(episode, list(self._numbers)) if self._numbers else episode
+        return _MappedEpisode(episode, self._arms) if self._arms else episode
 
     def bind(self, name: str, policy: Any) -> tuple[Any, bool]:
         """Return a policy as the run loop takes it, and whether it runs in Rust."""
@@ -159,16 +157,3 @@ class _PolicyAdapter:
             self._policy.update(self._arm, seen, reward)
         else:
             self._policy.update(seen[choice] if self._kind == "feature" else choice, reward)
-
-
-class _NumberedEpisode:
-    """An episode whose choices are the numbers of its arms."""
-
-    def __init__(self, episode: Episode, arms: Sequence[Hashable]) -> None:
-        self._episode, self._arms = episode, arms
-
-    def observe(self) -> Any:
-        return self._episode.observe()
-
-    def play(self, choice: int, /) -> tuple[float, float]:
-        return self._episode.play(self._arms[choice])

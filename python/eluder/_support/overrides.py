@@ -65,22 +65,19 @@ def _install(kind: Any, name: str, method: str) -> None:
     @functools.wraps(getattr(kind, name))
     def guarded(self: Any, *arguments: Any, **keywords: Any) -> Any:
         # A subclass's subclass may have its own method, which can call ours on purpose.
-        if not overridden(type(self), [method]):
-            _refuse(type(self), method)
+        if not overridden(user := type(self), [method]):
+            for member in overridden(user, _BYPASSED[method]):
+                if not _is_running(user, member):
+                    raise TypeError(
+                        f"{user.__name__} overrides {member}, which the inherited {method} does "
+                        f"not use: override {method} too. If it should ignore your {member}, "
+                        "have it call super()"
+                    )
         call = getattr(super(kind, self), name) if own is None else own.__get__(self)
         return call(*arguments, **keywords)
 
     guarded._is_guard = True  # type: ignore[attr-defined]
     setattr(kind, name, guarded)
-
-
-def _refuse(kind: type, method: str) -> None:
-    for name in overridden(kind, _BYPASSED[method]):
-        if not _is_running(kind, name):
-            raise TypeError(
-                f"{kind.__name__} overrides {name}, which the inherited {method} does not use: "
-                f"override {method} too. If it should ignore your {name}, have it call super()"
-            )
 
 
 def _is_running(kind: type, name: str) -> bool:

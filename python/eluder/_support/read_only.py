@@ -16,11 +16,8 @@ def refuse_change(thing: object, name: str, advice: str = "") -> NoReturn:
     raise AttributeError(f"{name} cannot be changed after {type(thing).__name__} is made{advice}")
 
 
-def _setting(name: str) -> property:
-    def read(self: ReadOnlySettings) -> object:
-        return self._setting(name)
-
-    return property(read, lambda self, _: refuse_change(self, name))
+def _read_only(name: str) -> property:
+    return property(lambda self: self._setting(name), lambda self, _: refuse_change(self, name))
 
 
 class _SetOnce:
@@ -67,7 +64,7 @@ class ReadOnlySettings:
         elif "__init__" in vars(cls):
             for name in vars(cls)["__init__"].__kwdefaults__ or ():
                 if not hasattr(cls, name):
-                    setattr(cls, name, _setting(name))
+                    setattr(cls, name, _read_only(name))
 
     def __setattr__(self, name: str, value: Any) -> None:
         if is_ours(type(self)) and not name.startswith("_") and self._is_fixed(name):

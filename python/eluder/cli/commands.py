@@ -209,7 +209,8 @@ def run(
     the same command resumes after an interruption. The options for reading a table apply to every
     data file that does not have its own.
     """
-    from eluder.sweep.command import sweep
+    with needs_extra("cli", "This command"):
+        from eluder.sweep.command import sweep
 
     dialect = Dialect(encoding, separator, decimal_comma, header)
     out = out or Path(f"{experiment.stem}-results")

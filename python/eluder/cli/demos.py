@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from sklearn.datasets import load_digits
 
 import eluder
+from eluder import theory
 from eluder.cli.destinations import FIGURE_MARK
 
 
@@ -60,7 +61,7 @@ def end_of_optimism(runs: int, seed: int) -> Figure:
     """Show optimism paying dearly for never playing a bad but informative action."""
     eps, horizon = 0.01, 10**6
     environment = eluder.environments.end_of_optimism(eps)
-    constant = eluder.theory.lower_bound(environment.actions, [1, 0]).constant
+    constant = theory.lower_bound(environment.actions, [1, 0]).constant
     rules = eluder.OFUL, eluder.LinTS, eluder.IDS
     policies = {rule.__name__: rule(2, noise_sd=1.0) for rule in rules}
     result = eluder.simulate(environment, policies, horizon=horizon, runs=runs, seed=seed)
@@ -72,10 +73,8 @@ def end_of_optimism(runs: int, seed: int) -> Figure:
     print(f"{'policy':<7}{'regret':>8}{'± 95%':>7}{'last slope':>12}", *(f"{n:>12}" for n in names))
     decade = list(result.steps).index(horizon // 10)
     for name, regret in result.regret.items():
-        standing, slope = (
-            result.summary()[name],
-            (regret[:, -1] - regret[:, decade]).mean() / np.log(10),
-        )
+        standing = result.summary()[name]
+        slope = (regret[:, -1] - regret[:, decade]).mean() / np.log(10)
         counts = (f"{count:>12,.0f}" for count in result.plays[name].mean(axis=0))
         print(f"{name:<7}{standing.mean:>8.0f}{standing.half_width:>7.0f}{slope:>12.1f}", *counts)
 
@@ -88,10 +87,8 @@ def end_of_optimism(runs: int, seed: int) -> Figure:
     level = result.summary()["IDS"].mean + constant * np.log(tail / horizon)
     middle.plot(tail, level, "k--", lw=1)
     pointer = {"arrowstyle": "->", "shrinkB": 4}
-    label, place = (
-        f"limiting slope c = {constant:.0f}",
-        (horizon / 3000, 0.3 * middle.get_ylim()[1]),
-    )
+    label = f"limiting slope c = {constant:.0f}"
+    place = (horizon / 3000, 0.3 * middle.get_ylim()[1])
     middle.annotate(label, (tail[0], level[0]), place, arrowprops=pointer)
     for at, (name, plays) in enumerate(result.plays.items()):
         means = plays.mean(axis=0)
@@ -119,19 +116,16 @@ def eluder_dimension(runs: int, seed: int) -> Figure:
     print(f"{horizon:,} rounds at noise {noise_sd}, in {runs} runs.\n")
     print(f"{'class':<11}{'n':>4}{'VC':>4}{f'eluder at {eps}':>15}{'regret':>9}{'± 95%':>7}")
     figure = Figure(figsize=(11, 3.6), layout="constrained")
+    classes: dict[str, Any] = {"indicators": np.eye, "linear": _directions}
     panels = figure.subplots(1, 3, sharey=True)
-    for name, build in {"indicators": _indicators, "linear": _directions}.items():
+    for name, build in classes.items():
         rows = []
         for size in sizes:
-            table, theory = build(size), eluder.theory
-            bracket, vc = (
-                theory.eluder_dimension(table, eps, time_limit=2),
-                theory.vc_dimension(table > 0.5 + 1e-9),
-            )
-            environment, policy = (
-                eluder.environments.Finite(table, noise_sd),
-                eluder.FiniteTS(table, noise_sd=noise_sd),
-            )
+            table = build(size)
+            bracket = theory.eluder_dimension(table, eps, time_limit=2)
+            vc = theory.vc_dimension(table > 0.5 + 1e-9)
+            environment = eluder.environments.Finite(table, noise_sd)
+            policy = eluder.FiniteTS(table, noise_sd=noise_sd)
             result = eluder.simulate(
                 environment, {name: policy}, horizon=horizon, runs=runs, seed=seed
             )
@@ -152,10 +146,6 @@ def eluder_dimension(runs: int, seed: int) -> Figure:
     )
     panels[0].legend(frameon=False)
     return figure
-
-
-def _indicators(size: int) -> NDArray[np.float64]:
-    return np.eye(size)
 
 
 def _directions(size: int) -> NDArray[np.float64]:

@@ -73,10 +73,8 @@ def read_log(dataset: Dataset, arm: str, reward: str, propensity: str | None) ->
     if propensity is not None:
         chances = dataset.numbers(propensity)
         if len(wrong := np.flatnonzero((chances < 1e-30) | (chances > 1))):
-            got = f"above 0 and at most 1, got {chances[wrong[0]]}"
-            raise ValueError(
-                f"{dataset.place(int(wrong[0]), propensity)} must be a probability {got}"
-            )
+            place, got = dataset.place(int(wrong[0]), propensity), chances[wrong[0]]
+            raise ValueError(f"{place} must be a probability above 0 and at most 1, got {got}")
         return Log(contexts, labels, arms, rewards, chances)
     for column in dataset.inputs:
         if _PROPENSITY.search(column.name):
@@ -122,9 +120,8 @@ def _weights(call: str, log: Log, chances: NDArray[np.float64]) -> NDArray[np.fl
     plain, errors = _untrained(call, log), log.rewards.copy()
     plain.update_batch(log.arms, log.contexts, log.rewards)
     for part in (slice(start, start + 10_000) for start in range(0, rows, 10_000)):
-        errors[part] -= np.take_along_axis(
-            plain.predict(log.contexts[part]), log.arms[part, None], 1
-        )[:, 0]
+        predicted = plain.predict(log.contexts[part])
+        errors[part] -= predicted[np.arange(len(predicted)), log.arms[part]]
     variances = errors.var() * np.bincount(log.arms, (weights - 1) ** 2 + 1e-12) + 1e-300
     chi_squared = np.sum(np.bincount(log.arms, (weights - 1) * errors) ** 2 / variances)
     return weights if chi_squared > count + 2 * np.sqrt(7 * count) + 14 else np.ones(rows)
@@ -132,23 +129,19 @@ def _weights(call: str, log: Log, chances: NDArray[np.float64]) -> NDArray[np.fl
 
 def fit(call: str, dataset: Dataset, log: Log, seed: int) -> Fitted:
     """Fit a policy to the whole log in order, trying it on each tenth of the later half first."""
-    policy = eluder.Tabular(
-        template(call, log.contexts.shape[1]), log.labels, dataset.inputs, seed=seed
-    )
+    rule = template(call, log.contexts.shape[1])
+    policy = eluder.Tabular(rule, log.labels, dataset.inputs, seed=seed)
     chances = np.broadcast_to(log.propensities, log.arms.shape)
     weights = _weights(call, log, chances)
     arms, rows = np.array(log.labels, object)[log.arms], len(log.arms)
     edges, agrees = [0, *(rows * tenths // 10 for tenths in range(5, 11))], []
     # The contexts are encoded already, so Tabular's own methods are bypassed.
     for part in itertools.starmap(slice, itertools.pairwise(edges)):
-        contexts = log.contexts[part]
+        contexts, paid = log.contexts[part], log.rewards[part]
         if part.stop > edges[1]:
-            agrees.append(
-                np.array(eluder.PerArm.select_batch(policy, contexts), object) == arms[part]
-            )
-        eluder.PerArm.update_batch(
-            policy, arms[part], contexts, log.rewards[part], weights=weights[part]
-        )
+            chosen = eluder.PerArm.select_batch(policy, contexts)
+            agrees.append(np.array(chosen, object) == arms[part])
+        eluder.PerArm.update_batch(policy, arms[part], contexts, paid, weights=weights[part])
     rewards = log.rewards[edges[1] :]
     own = evaluate.snips(rewards, logged=chances[edges[1] :], target=np.concatenate(agrees))
     return Fitted(policy, own, evaluate.ips(rewards, logged=1, target=1))

@@ -56,15 +56,13 @@ def summarise(
         "logged": fitted.logged.value,
         "lead": lead._asdict(),
     }
-    tied = " or ".join(
-        call for call in others if replays[call].supported and not leads[call].decisive
-    )
+    rivals = [call for call in others if replays[call].supported]
+    tied = " or ".join(call for call in rivals if not leads[call].decisive)
     among = f"leads, but the log cannot tell it from {tied}" if tied else "is the best of these"
     against = "That is more than" if lead.difference > 0 else "That is less than"
     against = against if lead.decisive else "The log cannot tell that from"
-    earned, margin = (
-        with_interval(*pair) for pair in [(fitted.own.value, fitted.own.interval), lead[:2]]
-    )
+    earned = with_interval(fitted.own.value, fitted.own.interval)
+    margin = with_interval(lead.difference, lead.interval)
     findings["verdict"] = [
         f"{best} {among}.",
         f"Fitted to the rows before, it earns {earned} on the later half.",
@@ -100,10 +98,9 @@ def describe(findings: Findings) -> str:
 
     rows = [*findings["policies"], {"policy": "as logged", **findings["logged"]}]
     table = [["learning from scratch", "rounds", "mean reward", "95% interval", "effective rows"]]
+    width = np.ptp(rows[0]["interval"])
     for row in rows:
-        value, low, high = figures(
-            row["value"], *row["interval"], within=np.ptp(rows[0]["interval"])
-        )
+        value, low, high = figures(row["value"], *row["interval"], within=width)
         rounds, effective = row.get("rounds", findings["rows"]), row["effective_sample_size"]
         table.append([row["policy"], f"{rounds:,}", value, f"{low} to {high}", f"{effective:,.0f}"])
     lines += ["", *table_lines(table), ""]

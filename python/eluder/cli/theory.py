@@ -24,15 +24,13 @@ def dimension(table: NDArray[np.float64], eps: float, time_limit: float) -> dict
 def describe_dimension(findings: dict[str, Any]) -> str:
     """Return those findings as text."""
     value = "{lower}" if findings["exact"] else "from {lower} to {upper}: --time-limit ran out"
-    text = (
-        "{functions:,} functions of {actions:,} actions. The eluder dimension at eps = {eps:g} is "
-    )
-    actions = findings["witness"]["actions"].tolist()
+    text = "{functions:,} functions of {actions:,} actions. The eluder dimension at eps = {eps:g}"
+    text = f"{text} is {value}.".format(**findings)
+    if not (actions := findings["witness"]["actions"].tolist()):
+        return text
     listed = ", ".join(map(str, actions[:_SHOWN])) + ", ..." * (len(actions) > _SHOWN)
-    witness = (
-        f"\nEach of these actions, counted from 0, is independent of those before it: {listed}"
-    )
-    return f"{text}{value}.".format(**findings) + witness * bool(actions)
+    claim = "Each of these actions, counted from 0, is independent of those before it"
+    return f"{text}\n{claim}: {listed}"
 
 
 def lower_bound(actions: NDArray[np.float64], theta: str, noise_sd: float) -> dict[str, Any]:
@@ -68,8 +66,6 @@ def describe_lower_bound(findings: dict[str, Any]) -> str:
     if findings["tied"]:
         lines.append("Several actions tie for best, so c may not be attainable.")
     if rows:
-        lines += [
-            "",
-            *table_lines([["action", "gap", "plays / ln n", "regret / ln n"], *rows[:_SHOWN]]),
-        ]
+        header = ["action", "gap", "plays / ln n", "regret / ln n"]
+        lines += ["", *table_lines([header, *rows[:_SHOWN]])]
     return "\n".join(lines + [f"and {len(rows) - _SHOWN} more: see --json"] * (len(rows) > _SHOWN))

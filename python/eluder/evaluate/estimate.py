@@ -39,9 +39,7 @@ class Estimate:
         self._rewards, self._base, self._luck = rewards, base, luck
         self._weights = weights if scale == 1 else weights * scale
         self._range = low, high = _reward_range(rewards)
-        self.value, (lower, upper) = _interval(
-            self._base, self._weights, rewards, self._range, luck
-        )
+        self.value, (lower, upper) = _interval(base, self._weights, rewards, self._range, luck)
 
         mass, heaviest = Moments.of(weights), float(weights.max())
         squares = mass.squares + mass.size * mass.mean**2

@@ -89,14 +89,12 @@ def doubly_robust(
     played = _checks.positions(arms, labels, len(paid))
     weights = chances[rows, played] / _checks.values(logged, "logged", paid.shape)
     if predictions is None:
-        means = _cross_fitted(
-            contexts, played, paid, len(labels), inputs.as_count(folds, "folds", 2, 20)
-        )
+        folds = inputs.as_count(folds, "folds", 2, 20)
+        means = _cross_fitted(contexts, played, paid, len(labels), folds)
     else:
         means = _checks.values(_by_label(predictions, labels), "predictions", shape)
-    return Estimate(
-        paid, weights, np.einsum("ij,ij->i", chances, means) - weights * means[rows, played]
-    )
+    predicted = np.einsum("ij,ij->i", chances, means)
+    return Estimate(paid, weights, predicted - weights * means[rows, played])
 
 
 def _by_label(table: Any, labels: list[Hashable]) -> Any:

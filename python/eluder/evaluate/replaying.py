@@ -89,11 +89,8 @@ def replay(
         features = inputs.as_floats(contexts, "contexts")[0] if is_per_arm else None
         is_matrix = features is not None and features.ndim == 2 and len(features) == len(paid)
         with np.errstate(all="ignore"):  # Features that are not finite are named below.
-            is_uniform = _checks.looks_uniform(
-                played, len(choices), features if is_matrix else None
-            )
-        if not is_uniform:
-            raise ValueError("logged must be given: the log's arms were not chosen uniformly")
+            if not _checks.looks_uniform(played, len(choices), features if is_matrix else None):
+                raise ValueError("logged must be given: the log's arms were not chosen uniformly")
         logged = 1 / len(choices)
     chances = _checks.values(logged, "logged", paid.shape)
     _checks.check_order(played, paid, chances)

@@ -15,7 +15,7 @@ from typing import Any
 
 from eluder import SimulationResult
 from eluder._support.extras import needs_extra
-from eluder.sweep.work import Block
+from eluder.sweep.work import Backend, Block
 
 with needs_extra("dask", "--scheduler"):
     import distributed
@@ -25,7 +25,7 @@ _SMALL_BYTES = 2**20
 """An environment up to this size goes with each block, which any worker can then start at once."""
 
 
-class Cluster:
+class Cluster(Backend):
     """A Dask cluster, which itself repeats the blocks of a worker that dies."""
 
     cores = 1

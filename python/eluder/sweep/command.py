@@ -31,9 +31,7 @@ def sweep(
         _warn(f"results may differ: the file is from {plan.version}, not {eluder.__version__}")
     # Cells that differ only in their names are run once.
     cells = {cell.key: cell for row in rows for cell in row}
-    stems = [
-        _stem(at, environment_spec.name) for at, environment_spec in enumerate(plan.environments, 1)
-    ]
+    stems = [_stem(at, environment.name) for at, environment in enumerate(plan.environments, 1)]
     figures = [f"{stem}.{kind}" for stem in stems for kind in ("pdf", "png", "npz")]
     outputs = ["report.html", "settings.toml", *CSV_FILES, *figures]
 
@@ -44,11 +42,9 @@ def sweep(
         made = work.run_missing([*cells.values()], plan, folder, backend, progress)
 
     outcomes, drawings = [], []
-    for row in rows:
-        result = folder.result({cell.policy_spec.name: cell.key for cell in row}, plan.runs)
-        outcomes.append(
-            Outcome(row[0].environment_spec, plan.policies, result, ranking.rank(result))
-        )
+    for environment, row in zip(plan.environments, rows, strict=True):
+        result = folder.result({cell.name: cell.key for cell in row}, plan.runs)
+        outcomes.append(Outcome(environment, plan.policies, result, ranking.rank(result)))
         drawings.append(figure.draw(outcomes[-1], plan))
     if any(drawing.lacks_glyphs for drawing in drawings):
         _warn("the figures' font lacks letters of some names: set font.family in a matplotlibrc")
@@ -71,7 +67,7 @@ def sweep(
         "runs_reused": reused,
         "out": str(out),
         "files": outputs,
-        "rankings": {o.environment_spec.name: [row._asdict() for row in o.ranks] for o in outcomes},
+        "rankings": {o.environment.name: [row._asdict() for row in o.ranks] for o in outcomes},
     }
     ending = f"Made {made:,} runs and reused {reused:,}. See {out / 'report.html'}"
     return findings, "\n\n".join([*map(_describe, outcomes), printable(ending)])
@@ -83,7 +79,7 @@ def _warn(message: str) -> None:
 
 def _backend(scheduler: str | None) -> contextlib.AbstractContextManager[work.Backend]:
     if scheduler is None:
-        return contextlib.nullcontext(work.LocalBackend())
+        return contextlib.nullcontext(work.Backend())
     from eluder.sweep.cluster import connect
 
     return connect(scheduler)
@@ -101,6 +97,5 @@ def _describe(outcome: Outcome) -> str:
         paired = row.above_best, row.above_best_half_width
         numbers = row.mean, row.half_width, *paired, row.seconds_per_round * 1e6
         rows.append([f"{row.rank:>2} {row.policy}", *map(rounded, numbers), row.ties])
-    return "\n".join(
-        [f"{outcome.environment_spec.name}: {ranking.verdict(outcome.ranks)}", *table_lines(rows)]
-    )
+    heading = f"{outcome.environment.name}: {ranking.verdict(outcome.ranks)}"
+    return "\n".join([heading, *table_lines(rows)])

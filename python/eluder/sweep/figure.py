@@ -8,18 +8,14 @@ import textwrap
 import warnings
 from typing import Any, NamedTuple
 
+import matplotlib
 import numpy as np
+from matplotlib.colors import TABLEAU_COLORS, to_hex
+from matplotlib.figure import Figure
 
-from eluder._support.extras import needs_extra
+from eluder.plots import name_lines
 from eluder.sweep.outcome import Outcome
 from eluder.sweep.settings import Settings
-
-with needs_extra("cli", "This command"):
-    import matplotlib
-    from matplotlib.colors import TABLEAU_COLORS, to_hex
-    from matplotlib.figure import Figure
-
-    from eluder.plots import name_lines
 
 _MOST_CURVES = 20
 _STYLE: Any = {

@@ -35,8 +35,7 @@ _TRIAL_ROUNDS = 10
 class Cell:
     """One policy on one environment."""
 
-    environment_spec: Variant
-    policy_spec: Variant
+    name: str
     place: str
     environment: Any
     make_policy: Callable[[], Any]
@@ -49,15 +48,13 @@ class Cell:
 
 def build(settings: Settings) -> list[list[Cell]]:
     """Return a row of cells for each environment. Each has played a few rounds without error."""
-    read, rows, policy_specs = functools.cache(_read), [], []
-    for policy_spec in settings.policies:
-        with errors_at(policy_spec.place):
-            policy_specs.append(
-                (policy_spec, _policy_arguments(policy_spec, read), _digest(policy_spec))
-            )
-    for environment_spec in settings.environments:
-        with errors_at(environment_spec.place):
-            environment, arguments = _environment(environment_spec, read)
+    read, rows, policies = functools.cache(_read), [], []
+    for policy in settings.policies:
+        with errors_at(policy.place):
+            policies.append((policy, _policy_arguments(policy, read), _digest(policy)))
+    for variant in settings.environments:
+        with errors_at(variant.place):
+            environment, arguments = _environment(variant, read)
         offered = {
             "dim": environment.dim,
             "n_actions": len(environment.choices or ()),
@@ -65,16 +62,16 @@ def build(settings: Settings) -> list[list[Cell]]:
             "actions": getattr(environment, "actions", arguments.get("actions")),
             "table": arguments.get("table"),
         }
-        shared = _digest([eluder.__version__, settings.horizon, settings.seed, environment_spec])
+        shared = _digest([eluder.__version__, settings.horizon, settings.seed, variant])
         row = []
-        for policy_spec, given, digest in policy_specs:
-            kind = _POLICIES[policy_spec.class_name]
+        for policy, given, digest in policies:
+            kind = _POLICIES[policy.class_name]
             make = functools.partial(_policy, kind, given, environment, offered)
-            place = f"{policy_spec.place} on {environment_spec.place}"
+            place = f"{policy.place} on {variant.place}"
             with errors_at(place):
-                seconds = _trial_seconds(environment, {policy_spec.name: make()}, settings.horizon)
+                seconds = _trial_seconds(environment, {policy.name: make()}, settings.horizon)
             key = _digest([shared, digest])
-            row.append(Cell(environment_spec, policy_spec, place, environment, make, key, seconds))
+            row.append(Cell(policy.name, place, environment, make, key, seconds))
         rows.append(row)
     return rows
 

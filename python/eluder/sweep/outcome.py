@@ -18,8 +18,8 @@ from eluder.sweep.settings import Variant
 class Outcome(NamedTuple):
     """All policies on one environment."""
 
-    environment_spec: Variant
-    policy_specs: Sequence[Variant]
+    environment: Variant
+    policies: Sequence[Variant]
     result: SimulationResult
     ranks: list[Rank]
 
@@ -50,17 +50,14 @@ CSV_FILES: dict[str, tuple[list[str], Callable[[Outcome, str], Iterable[Sequence
 def csv_chunks(name: str, outcomes: Sequence[Outcome]) -> Iterator[bytes]:
     """Yield one of the `CSV_FILES`. Rows start with the names and swept values of their cell."""
     columns, rows_of = CSV_FILES[name]
-    outer = _swept(outcome.environment_spec for outcome in outcomes)
-    inner = _swept(outcomes[0].policy_specs)
+    outer = _swept(outcome.environment for outcome in outcomes)
+    inner = _swept(outcomes[0].policies)
     swept = [*(f"environment_{key}" for key in outer), *(f"policy_{key}" for key in inner)]
     yield _csv([["environment", "policy", *swept, *columns]])
-    for outcome, policy_spec in itertools.product(outcomes, outcomes[0].policy_specs):
-        values = [
-            *map(outcome.environment_spec.swept.get, outer),
-            *map(policy_spec.swept.get, inner),
-        ]
-        start = [*map(_as_text, [outcome.environment_spec.name, policy_spec.name, *values])]
-        yield _csv((*start, *row) for row in rows_of(outcome, policy_spec.name))
+    for outcome, policy in itertools.product(outcomes, outcomes[0].policies):
+        values = [*map(outcome.environment.swept.get, outer), *map(policy.swept.get, inner)]
+        start = [*map(_as_text, [outcome.environment.name, policy.name, *values])]
+        yield _csv((*start, *row) for row in rows_of(outcome, policy.name))
 
 
 def _swept(variants: Iterable[Variant]) -> list[str]:

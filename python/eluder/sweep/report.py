@@ -6,16 +6,14 @@ import base64
 from collections.abc import Callable, Sequence
 from importlib import resources
 
+import jinja2
+
 import eluder
-from eluder._support.extras import needs_extra
 from eluder._support.text import rounded
 from eluder.sweep.figure import Drawing
 from eluder.sweep.outcome import Outcome
 from eluder.sweep.ranking import Rank, verdict
 from eluder.sweep.settings import Settings
-
-with needs_extra("cli", "This command"):
-    import jinja2
 
 
 def page(

@@ -254,6 +254,7 @@ def _shown(options: list[Any], pick: int) -> str:
 
 
 def _assignments(table: dict[str, Any], folder: Path) -> Iterator[str]:
+    # Names depend on the order of swept keys. tomli-w would move a list of files to the end.
     for key, value in table.items():
         if key == "sweep":
             yield from (f"sweep.{line}" for line in _assignments(value, folder))

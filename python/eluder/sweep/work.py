@@ -6,7 +6,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import eluder
 from eluder import SimulationResult, _native
@@ -45,31 +45,14 @@ class Block(NamedTuple):
             )
 
 
-class Backend(Protocol):
-    """Where blocks are played."""
+class Backend:
+    """Plays blocks in this process, one at a time on all its cores. `Cluster` overrides that."""
 
-    cores: int
+    cores = _native.THREADS
     """The runs of one block that go on at once."""
 
     def slots(self) -> int:
         """Return how many blocks to have under way."""
-
-    def start(
-        self, block: Block, environment: Any, on_progress: Callable[[int], None]
-    ) -> Future[SimulationResult]:
-        """Begin a block."""
-
-    def result(self, future: Future[SimulationResult]) -> SimulationResult:
-        """Return the outcome of a block that has ended."""
-
-
-class LocalBackend:
-    """This process, which plays one block at a time on all its cores."""
-
-    cores = _native.THREADS
-
-    def slots(self) -> int:
-        """Return 1."""
         return 1
 
     def start(
@@ -81,7 +64,7 @@ class LocalBackend:
         return future
 
     def result(self, future: Future[SimulationResult]) -> SimulationResult:
-        """Return the outcome of a block."""
+        """Return the outcome of a block that has ended."""
         return future.result()
 
 

@@ -129,10 +129,9 @@ class CellReader:
             return self._database.execute(query, parameters).fetchall()
 
     def _fetch(self, expression: str) -> NDArray[Any]:
+        query = f"SELECT {expression} AS x FROM data"
         with self._short_errors():
-            return np.asarray(
-                self._database.sql(f"SELECT {expression} AS x FROM data").fetchnumpy()["x"]
-            )
+            return np.asarray(self._database.sql(query).fetchnumpy()["x"])
 
     def numbers(self, column: int, name: str, advice: str = "") -> NDArray[np.float64]:
         """Return a loaded column of numbers, or raise an error that names the first bad cell."""

@@ -69,16 +69,13 @@ class Dataset:
         wanted, ignored, forced = (
             {*map(self._column, names)} for names in (features, ignore, categorical)
         )
-        if len({*roles}) < len(roles) or {*roles} & (wanted | forced):
+        asked = wanted | forced
+        if len({*roles}) < len(roles) or {*roles} & asked:
             raise ValueError(f"each of the columns {[*numbers, *labels]} must have just one role")
         named = [at for at, name in enumerate(self.names) if name]
-        used = [
-            at
-            for at in named
-            if at not in roles and at not in ignored and (not wanted or at in wanted | forced)
-        ]
-        hidden = {at for at in named if UNNAMED_INDEX.fullmatch(self.names[at])} - wanted - forced
-        index = [at for at in used if at in reader.index and at not in wanted | forced | hidden]
+        used = [at for at in named if at not in {*roles, *ignored} and (at in asked or not wanted)]
+        hidden = {at for at in named if UNNAMED_INDEX.fullmatch(self.names[at])} - asked
+        index = [at for at in used if at in reader.index and at not in asked | hidden]
         used = [at for at in used if at not in index and at not in hidden]
         coded = forced | {at for at in used if _IDENTIFIER.search(self.names[at])}
         texts = [at for at in used if at in coded or not _holds_numbers(reader.sample[first:], at)]
@@ -89,13 +86,13 @@ class Dataset:
         reader.check_empty(unnamed)
 
         self.left_out = {self.names[at]: "the index" for at in index}
-        described = (
-            self._text(at, at in wanted | forced)
-            if at in texts
-            else self._numeric(at, at in wanted)
-            for at in used
-        )
-        self.inputs = [column for column in described if column is not None]
+        self.inputs: list[Input] = []
+        for at in used:
+            describe = self._text if at in texts else self._numeric
+            if isinstance(input_or_reason := describe(at, at in asked), Input):
+                self.inputs.append(input_or_reason)
+            else:
+                self.left_out[self.names[at]] = input_or_reason
 
     def _column(self, name: str) -> int:
         """Return a column's position. Letter case matters only between two that differ in it."""
@@ -108,35 +105,27 @@ class Dataset:
             )
         return found[0]
 
-    def _numeric(self, column: int, is_wanted: bool) -> Input | None:
+    def _numeric(self, column: int, is_wanted: bool) -> Input | str:
         name = self.names[column]
-        values = self._reader.numbers(self._column(name), f"column {name!r}", self._advice)
+        values = self.numbers(name, self._advice)
         if values.min() == values.max():
-            self.left_out[name] = "constant"
-            return None
+            return "constant"
         # A policy that has learnt a trend in the time would follow it for ever.
         some = values[:: 1 + len(values) // 10_000]
-        if (
-            not is_wanted
-            and len(some) >= 20
-            and np.ptp(some) > 0
-            and abs(np.corrcoef(some, range(len(some)))[0, 1]) > 0.95
-        ):
-            self.left_out[name] = "a time or a row number"
-            return None
+        may_trend = not is_wanted and len(some) >= 20 and np.ptp(some) > 0
+        if may_trend and abs(np.corrcoef(some, range(len(some)))[0, 1]) > 0.95:
+            return "a time or a row number"
         return Input(name, float(values.mean()), max(float(values.std()), 1e-300))
 
-    def _text(self, column: int, is_wanted: bool) -> Input | None:
+    def _text(self, column: int, is_wanted: bool) -> Input | str:
         name, count = self.names[column], self._reader.count_levels(column)
         if is_wanted and count > 4096:
             raise ValueError(f"column {name!r} must have at most 4096 categories, got {count:,}")
         if not is_wanted and count > min(MOST_LEVELS, max(self.rows // 2, 2)):
-            self.left_out[name] = f"{count:,} different values"
-            return None
+            return f"{count:,} different values"
         levels = self._reader.levels(self._column(name))[0]
         if len(levels) == 1:
-            self.left_out[name] = "constant"
-            return None
+            return "constant"
         return Input(name, levels=levels)
 
     def features(self) -> NDArray[np.float64]:
@@ -150,9 +139,9 @@ class Dataset:
 
         return encode(self.inputs, self.rows, read)
 
-    def numbers(self, name: str) -> NDArray[np.float64]:
+    def numbers(self, name: str, advice: str = "") -> NDArray[np.float64]:
         """Return a column of numbers."""
-        return self._reader.numbers(self._column(name), f"column {name!r}")
+        return self._reader.numbers(self._column(name), f"column {name!r}", advice)
 
     def labels(self, name: str) -> tuple[list[Hashable], NDArray[np.intp]]:
         """Return the sorted labels in a column, as integers if all are, and each row's position."""
@@ -180,9 +169,7 @@ def _header(reader: CellReader, required: Sequence[str]) -> tuple[list[str], int
     names, below = top[at], [row for row in reader.sample[at:] if row != top[at]]
     if not matches[at]:
         wanted = f"it must have a row of names, such as {required[0]!r}, above its data"
-        recurs = any(
-            name and name == own for row in below for name, own in zip(names, row, strict=True)
-        )
+        recurs = any(name and name == row[at] for row in below for at, name in enumerate(names))
         if recurs or 2 * count_numbers(names) >= len(names) - names.count(""):
             raise ValueError(f"{reader.path} has no header: {wanted}, got {_listed(names)}")
         if len(names) == 1:

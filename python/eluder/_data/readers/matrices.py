@@ -47,9 +47,8 @@ def read_matrix(path: Path, dialect: Dialect) -> NDArray[np.float64]:
     cells, advice = [sample[first][at] for at in filled], ""
     if reader.names is None and not first and count_numbers(cells) < len(cells):
         is_full = all(cells[1:]) and any(cells)
-        advice = (
-            f". If the first row is a {'header, pass --header' if is_full else 'title, remove it'}"
-        )
+        remedy = "header, pass --header" if is_full else "title, remove it"
+        advice = f". If the first row is a {remedy}"
     return np.column_stack([reader.numbers(at, f"column {at + 1}", advice) for at in filled])
 
 
