@@ -55,6 +55,12 @@ def test_families_stand_for_their_slopes():
     assert radius == pytest.approx(732.6525678030994, rel=1e-13)
 
 
+@pytest.mark.parametrize("family", ["logistic", "poisson"])
+def test_slopes_beyond_the_range_of_a_float_give_no_finite_bound(family):
+    assert theory.dimension_bound(3, 0.1, theta_bound=800, family=family) == np.inf
+    assert theory.filippi_radius(3, t=9, horizon=9, theta_bound=800, family=family) == np.inf
+
+
 def test_regret_bounds():
     def bound(horizon, **more):
         return theory.regret_bound(
@@ -81,6 +87,8 @@ def test_regret_bounds():
         (lambda: theory.confidence_radius(covering_number=2, delta=1), "delta must be"),
         (lambda: theory.dimension_bound(2, 0.1, family=(0, 1)), r"slopes\[0\] must be positive"),
         (lambda: theory.dimension_bound(2, 0.1, family="relu"), "family must be"),
+        (lambda: theory.dimension_bound(2, 0.1, family=(2, 1)), "the least and then the greatest"),
+        (lambda: theory.filippi_radius(2, t=0, horizon=9), "t must be from 1"),
         (lambda: theory.covering_number(2, 0), "alpha must be positive"),
         (
             lambda: theory.regret_bound(dimension=-1, covering_number=2, horizon=9),

@@ -1,5 +1,6 @@
 """A command replaces only the kind of file that it writes itself."""
 
+import runpy
 from pathlib import Path
 
 import eluder
@@ -59,3 +60,14 @@ def test_a_demo_replaces_only_the_figure_of_a_demo(command, drawn, name):
 def test_an_unknown_format_is_refused_before_the_demo_runs(command, drawn):
     assert "--plot must end in one of" in command("demo", "--plot", "a.docx", fails=True)
     assert not drawn
+
+
+def test_the_example_log_replaces_only_a_log(tmp_path):
+    make_log = runpy.run_path(Path(__file__).parents[1] / "examples/make_log.py")["main"]
+    for rows in (5, 3):
+        make_log(path := tmp_path / "made.csv", rows)
+    assert len(path.read_text().splitlines()) == 4
+    path.write_text("mine")
+    with pytest.raises(SystemExit, match="not replaced"):
+        make_log(path, 3)
+    assert path.read_text() == "mine"

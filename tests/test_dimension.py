@@ -1,6 +1,5 @@
 import itertools
 import json
-import os
 from pathlib import Path
 
 import cvxpy
@@ -11,7 +10,7 @@ from eluder import theory
 from oracles import check_witness
 from reference import unit
 
-FOLDER = Path(os.environ.get("ELUDER_CASES", Path(__file__).parents[2] / "shared" / "cases"))
+FOLDER = Path(__file__).parent / "cases"
 CASES = [
     case
     for path in sorted(FOLDER.glob("eluder_*.json"))
@@ -28,7 +27,6 @@ def exact(table, eps):
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
 def test_solved_cases(case):
-    """Skipped unless ELUDER_CASES names a folder of them."""
     table = np.array(case["table_int"]) / case["denominator"]
     assert exact(table, case["eps"]) == case["eluder_dim"]
     if "vc_dim" in case:

@@ -140,7 +140,7 @@ def test_policies_with_fewer_runs_than_cores_share_a_block():
     Path("sweep.toml").write_text(SMALL + "sweep.ridge = [1, 2, 3]\n")
     plan, sizes = settings.read(Path("sweep.toml")), []
 
-    class Wide(work.LocalBackend):
+    class Wide(work.Backend):
         def start(self, block, *rest):
             sizes.append((len(block.policies), len(block.runs)))
             return super().start(block, *rest)
@@ -191,6 +191,15 @@ def test_the_examples_run_and_their_settings_repeat_them(text, undrawn):
     sweep(Path("deep/out/settings.toml"), Path("deep/again"), None, False)
     for name in ("runs.csv", "curves.csv", "settings.toml"):
         assert Path("deep/out", name).read_bytes() == Path("deep/again", name).read_bytes()
+
+
+def test_the_written_settings_keep_the_order_of_swept_files_and_numbers(undrawn):
+    Path("others.csv").write_text("1,0\n0,2\n")
+    files = 'sweep.actions = [{ file = "actions.csv" }, { file = "others.csv" }]'
+    world = f"[environments.Linear]\nsweep.noise_sd = [1]\n{files}\nsweep.theta = [[1, 0]]\n"
+    names = [*run(f"{TOP}{world}[policies.LinTS]")["rankings"]]
+    assert names[0] == "Linear (noise_sd=1, actions=actions.csv, theta=#1)"
+    assert [each.name for each in settings.read(Path("out/settings.toml")).environments] == names
 
 
 def test_the_shipped_example_repeats_on_one_thread_and_two():
@@ -306,7 +315,7 @@ def test_no_name_reaches_a_table_as_a_formula(undrawn):
 
 def test_a_figure_keeps_to_the_best_twenty_policies():
     run(SMALL + f"sweep.ridge = {[*range(1, 24)]}")
-    assert Path("out/report.html").read_text("utf-8").count('class="pen" style') == 20
+    assert Path("out/report.html").read_text("utf-8").count('class="swatch" style') == 20
 
 
 def test_only_new_work_is_done(undrawn):
