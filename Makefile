@@ -9,9 +9,11 @@ export PYO3_PYTHON := $(abspath $(BIN)/python)
 demo: develop
 	$(BIN)/eluder demo
 
+# Two workers each take whole files, whose tests share fixtures. NumPy's own threads would only
+# compete with them, and pytest-benchmark, if it is installed, warns about workers.
 test: develop $(VENV)/.group-test
 	cargo test --locked -p eluder-core
-	$(BIN)/pytest
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile -p no:benchmark
 
 lint: develop $(VENV)/.group-lint
 	cargo fmt --all --check

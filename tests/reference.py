@@ -80,8 +80,7 @@ class Arms:
         self.dim += count
 
     def extend(self, context):
-        padded = np.pad(context, (0, self.dim - len(context)))
-        return np.append(padded, 1.0) if self.intercept else padded
+        return np.concatenate([context, [0.0] * (self.dim - len(context)), [1.0] * self.intercept])
 
     def faded(self, history):
         return [(x, y, w * self.discount ** (self.count - time)) for time, x, y, w in history]
@@ -93,19 +92,26 @@ class Arms:
         _, rewards, weights = zip(*self.faded(self.pooled), strict=True)
         return np.average(rewards, weights=weights)
 
-    def models(self):
-        models, centre = [], self.centre
-        for history in self.histories.values():
-            models.append(Ridge(self.dim + self.intercept, self.discount**self.age))
+    def for_each_arm(self, read):
+        """Return `read` of each arm's model. The arms that have no data share one solve."""
+        centre = self.centre
+
+        def model(history):
+            fitted = Ridge(self.dim + self.intercept, self.discount**self.age)
             for context, reward, weight in self.faded(history):
-                models[-1].update(self.extend(context), reward - centre, weight)
-        return models
+                fitted.update(self.extend(context), reward - centre, weight)
+            return fitted
+
+        untried = read(model([]))
+        return np.array([read(model(own)) if own else untried for own in self.histories.values()])
 
     def predict(self, context):
-        return self.centre + np.array([m.predict(self.extend(context)) for m in self.models()])
+        row = self.extend(context)
+        return self.centre + self.for_each_arm(lambda model: model.predict(row))
 
     def width(self, context):
-        return np.array([m.width(self.extend(context)[None])[0] for m in self.models()])
+        rows = self.extend(context)[None]
+        return self.for_each_arm(lambda model: model.width(rows)[0])
 
 
 class Glm:
@@ -113,16 +119,21 @@ class Glm:
 
     def __init__(self, dim, ridge=1.0, family="logistic"):
         self.dim, self.ridge, self.family = dim, ridge, family
-        self.history, self.data = [], None
+        self.history, self.data, self.fitted = [], None, None
 
     def update(self, action, reward, weight=1.0):
         self.history.append((action, reward, weight))
+        self.fitted = None
 
     def mean(self, levels):
         return expit(levels) if self.family == "logistic" else np.exp(levels)
 
     def fit(self):
         """Return the estimate, and the Hessian there."""
+        self.fitted = self.fitted or self.solve()
+        return self.fitted
+
+    def solve(self):
         rows, rewards, weights = self.data or map(np.array, zip(*self.history, strict=True))
         theta = np.zeros(self.dim)
         while True:

@@ -194,7 +194,7 @@ class Arms(Features):
         return ([self.choices[row % 3] for row in range(rows)],)
 
     def expected_scores(self, offer):
-        alphas = np.array([self.rule.alpha(model) for model in self.model.models()])
+        alphas = self.model.for_each_arm(self.rule.alpha)
         return self.model.predict(offer) + alphas * self.model.width(offer)
 
 

@@ -3,6 +3,7 @@
 Every row is an exact linear image of small integers, so its Gram matrix is known without rounding.
 """
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -91,14 +92,10 @@ def worst_errors(case):
             signal = integers[:, -1] / np.abs(integers[:, -1]).max(initial=1.0)
             targets = np.round((1 + signal) / BITS + noise(rng, len(integers)) / 2)
             gram += exact_gram(np.column_stack([integers, targets]))
-            rows, rewards, update = (
-                integers @ case.basis,
-                targets * BITS,
-                policies["streamed"].update,
-            )
+            rows, rewards = integers @ case.basis, targets * BITS
             policies["batched"].update_batch(rows, rewards)
-            for row, reward in zip(rows, rewards.tolist(), strict=True):
-                update(row, reward)
+            # This drains the calls with no Python loop.
+            deque(map(policies["streamed"].update, rows, rewards.tolist()), maxlen=0)
             seen += len(rows)
         # With a tiny ridge nothing is promised along directions that no data have touched.
         untouched = case.ridge < 1 and seen < 100

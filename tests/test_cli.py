@@ -32,17 +32,17 @@ def test_a_mistake_gives_one_line(tmp_path):
         assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
 
 
-def test_the_end_of_optimism_demo(tmp_path):
-    done = eluder("demo", "end-of-optimism", "--runs", "8", "--plot", "story.png", cwd=tmp_path)
-    regret = {row[0]: float(row[1]) for row in map(str.split, done.stdout.splitlines()[5:8])}
+def test_the_end_of_optimism_demo(command, tmp_path):
+    printed = command("demo", "end-of-optimism", "--runs", "8", "--plot", "story.png")
+    regret = {row[0]: float(row[1]) for row in map(str.split, printed.splitlines()[5:8])}
     assert regret["IDS"] < regret["LinTS"] < regret["OFUL"]
-    assert "c = 8 " in done.stdout
+    assert "c = 8 " in printed
     assert imread(tmp_path / "story.png").std() > 0
 
 
-def test_the_eluder_dimension_demo(tmp_path):
-    done = eluder("demo", "eluder-dimension", "--runs", "16", cwd=tmp_path)
-    rows = {tuple(row[:2]): row[2:] for row in map(str.split, done.stdout.splitlines())}
+def test_the_eluder_dimension_demo(command, tmp_path):
+    printed = command("demo", "eluder-dimension", "--runs", "16")
+    rows = {tuple(row[:2]): row[2:] for row in map(str.split, printed.splitlines())}
     assert rows["indicators", "64"][:2] == ["1", "63"]
     assert float(rows["indicators", "64"][-2]) > 5 * float(rows["linear", "64"][-2])
     assert imread(tmp_path / "demo.png").std() > 0

@@ -85,7 +85,7 @@ def test_estimates_are_unbiased_and_intervals_cover(rows, rate, rng):
     hits, values, alarms = [], [], 0
     for _ in range(400):
         world = World(rng, rows, rate)
-        estimates, fixed = world.estimates(), world.estimates(np.eye(4)[[3] * rows])
+        estimates, fixed = world.estimates(), world.estimates(np.tile(np.eye(4)[3], (rows, 1)))
         intervals = [(e.interval, truth) for e in estimates]
         intervals += [
             (compare(*pair).interval, lead) for pair in zip(estimates, fixed, strict=True)
