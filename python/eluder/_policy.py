@@ -9,6 +9,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any, BinaryIO, Generic, NamedTuple, Self, TypeVar, cast
 
 from eluder import _native
+from eluder._data import inputs, row_labels
 from eluder._support.files import StrPath, replacing
 from eluder._support.overrides import is_ours
 from eluder._support.read_only import ReadOnlySettings
@@ -28,6 +29,9 @@ class Decision(NamedTuple, Generic[Choice]):
 
     choice: Choice
     probability: float
+
+
+_native.set_helpers(inputs, row_labels, Decision)
 
 
 class Stateful(ReadOnlySettings):
@@ -59,8 +63,8 @@ class Stateful(ReadOnlySettings):
     def _write(self, file: BinaryIO, *, with_labels: bool) -> list[Hashable] | None:
         """Write the state, and return the labels of the arms unless it is to hold them."""
         file.write(bytes(_native.HEADER))
-        inputs = self._raw_inputs if with_labels else None
-        header, labels = _native.encode_policy(self, file.write, with_labels, inputs)
+        raw_inputs = self._raw_inputs if with_labels else None
+        header, labels = _native.encode_policy(self, file.write, with_labels, raw_inputs)
         file.seek(0)
         file.write(header)
         return labels

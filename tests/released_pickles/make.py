@@ -47,8 +47,7 @@ def adapters():
         made[f"river.{rule}"] = getattr(river, rule)(seed=0)
         made[f"coba.{rule}"] = getattr(coba, rule)(seed=0)
         for scale in (False, True):
-            # A MAB of 0.1.0 draws afresh once unpickled, so these explore too little to show it.
-            policy = getattr(mabwiser.LearningPolicy, rule)(1e-12, scale=scale)
+            policy = getattr(mabwiser.LearningPolicy, rule)(0.5, scale=scale)
             bandit = mabwiser.MAB(ARMS, policy, seed=0)
             bandit.fit(ARMS * 4, ROWS[:, 0], ROWS)
             made[f"mabwiser.{rule}.scale={scale}"] = bandit

@@ -17,7 +17,6 @@ from eluder.tabular import Tabular
 
 _DIMENSIONS: dict[Kind, int] = {"feature": 2, "arm": 1, "index": 0}
 """The dimensions of what each kind of policy sees, with the kind that sees most first."""
-_NATIVE = (_native.FeatureBase, _native.ArmBase, _native.IndexBase)
 
 
 class CheckedEnvironment:
@@ -54,7 +53,7 @@ class CheckedEnvironment:
 
     def bind(self, name: str, policy: Any) -> tuple[Any, bool]:
         """Return a policy as the run loop takes it, and whether it runs in Rust."""
-        if isinstance(policy, _NATIVE):
+        if isinstance(policy, _native.PolicyBase):
             self._check_fit(name, policy)
             # A Tabular encodes each context in Python.
             if overridden(policy, ROUND) or isinstance(policy, Tabular):

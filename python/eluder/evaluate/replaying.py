@@ -97,7 +97,7 @@ def replay(
     runs, log = inputs.as_count(runs, "runs", 3, 1000), (played, paid, chances)
     with ProgressBar("Replaying", runs * len(paid), progress) as bar:
         weights, base, values, rounds = _native.replay(
-            native, contexts, log, (runs, seed), bar.update
+            native, contexts, log, runs, seed, bar.update
         )
         bar.update(runs * len(paid))
     return Replay(paid, weights, base, values, round(rounds.mean()), float(chances.min()))
@@ -105,7 +105,7 @@ def replay(
 
 def _for_replay_loop(policy: Any, contexts: Any) -> tuple[Any, Any, list[Hashable]]:
     """Return the policy and the contexts as the native loop takes them, and the choices."""
-    if not isinstance(policy, _native.ArmBase | _native.FeatureBase | _native.IndexBase):
+    if not isinstance(policy, _native.PolicyBase):
         raise TypeError(f"policy must be one of eluder's, got {type(policy).__name__}")
     if names := " or ".join(overridden(policy, ROUND)):
         raise TypeError(f"policy must not override {names}, which the loop would not call")

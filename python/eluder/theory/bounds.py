@@ -7,8 +7,6 @@ import numbers
 import reprlib
 from typing import Literal, TypeAlias
 
-import numpy as np
-
 from eluder import _native
 from eluder._data import inputs
 
@@ -70,22 +68,7 @@ def dimension_bound(
     greatest, r = _slopes(family, largest)
     dim = inputs.as_count(dim, "dim", 1, _native.MAX_ROWS)
     gap = 2 * largest * greatest / _positive(eps, "eps")
-    q, r2 = gap * gap, r * r
-    closed = 3 * dim * r2 * math.e / (math.e - 1) * math.log(3 * r2 * (1 + q)) + 1
-    if inputs.as_flag(closed_form, "closed_form") or q <= 1:
-        return closed if q > 1 else 0.0
-
-    def fits(n: float) -> bool:
-        # Each independent action multiplies det(lambda·I + Σ xxᵀ) by at least 1 + 1/(1 + r²),
-        # and n actions can multiply it by at most (1 + n·q/d)^d.
-        return n * math.log1p(1 / (1 + r2)) <= dim * math.log1p(n * q / dim)
-
-    low, high = 0.0, float(np.ceil(closed))
-    while high < math.inf and fits(high):
-        high *= 2
-    while low < (middle := (low + high) // 2) < high:
-        low, high = (middle, high) if fits(middle) else (low, middle)
-    return high if high - low > 1 else low
+    return _native.dimension_bounds(dim, r, gap * gap)[inputs.as_flag(closed_form, "closed_form")]
 
 
 def covering_number(
