@@ -126,7 +126,7 @@ pub unsafe fn contents<'a, T>(array: &'a Bound<PyUntypedArray>, len: usize) -> &
 
 impl<'py> Array<'py> {
     /// Reads an argument that must have one of the `shapes`.
-    #[inline]
+    #[inline(always)]
     pub fn read(name: &'static str, value: Any<'_, 'py>, shapes: &[Shape]) -> PyResult<Self> {
         let (source, copied_shape, columns) = match Source::borrow(value) {
             Some(source) => (source, Vec::new(), None),
@@ -181,7 +181,7 @@ impl<'py> Array<'py> {
     }
 
     /// All rows, in the caller's order of columns.
-    #[inline]
+    #[inline(always)]
     pub fn rows(&self) -> Rows<'_> {
         match self.shape {
             _ if self.ndim == 1 => Rows::vector(self.name, self.values()),
@@ -190,7 +190,7 @@ impl<'py> Array<'py> {
     }
 
     /// All rows, with their columns in the order of `known` if both have names.
-    #[inline]
+    #[inline(always)]
     pub fn rows_like(&mut self, known: &Columns) -> PyResult<Rows<'_>> {
         if self.columns.is_some()
             && let Some((copy, names)) =

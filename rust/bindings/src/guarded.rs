@@ -16,7 +16,7 @@ use crate::fork;
 const LONG_NS: f64 = 1e6;
 
 /// Runs `job`, which may take about this long. A long one releases the GIL and answers Ctrl-C.
-#[inline]
+#[inline(always)]
 pub fn run<T: Send>(
     py: Python,
     nanoseconds: f64,
@@ -83,7 +83,7 @@ impl<T: Inherited> Guarded<T> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn lock(&self, py: Python) -> PyResult<Guard<'_, T>> {
         let guard = self.acquire(py)?;
         if guard.is_none() {

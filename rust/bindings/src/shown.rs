@@ -21,7 +21,7 @@ pub enum Shown<'a, 'py> {
 }
 
 impl<'a, 'py> Shown<'a, 'py> {
-    #[inline]
+    #[inline(always)]
     pub fn actions(value: Any<'a, 'py>) -> PyResult<Self> {
         match value.cast_exact::<ActionSet>() {
             Ok(set) => Ok(Self::Prepared(set.get())),
@@ -33,7 +33,7 @@ impl<'a, 'py> Shown<'a, 'py> {
         Array::read(name, value, &[STACK]).map(Self::Actions)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn context(value: Any<'a, 'py>) -> PyResult<Self> {
         Array::read("context", value, &[FEATURES]).map(Self::Contexts)
     }
@@ -53,7 +53,7 @@ impl<'a, 'py> Shown<'a, 'py> {
     }
 
     /// Its rows, with their columns in the order of `known` if both have names.
-    #[inline]
+    #[inline(always)]
     pub fn offer(&mut self, known: &Columns) -> PyResult<Offer<'_>> {
         match self {
             Self::Actions(array) => array.rows_like(known).map(Offer::Rows),

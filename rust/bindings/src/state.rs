@@ -206,9 +206,10 @@ impl State {
         reward: f64,
         weight: f64,
     ) -> PyResult<()> {
-        let example = Example { offer: &shown.offer(&self.columns)?, choice, reward, weight };
+        let offer = &shown.offer(&self.columns)?;
         let learner = self.policy.learner_mut();
-        run(py, learner.cost(Work::Learn(choice)), |_| learner.learn(example))?;
+        let cost = learner.cost(Work::Learn(choice));
+run(py, cost, move |_| learner.learn(Example { offer, choice, reward, weight }))?;
         shown.teach_columns(&mut self.columns);
         Ok(())
     }
