@@ -127,11 +127,8 @@ impl ActionSet {
 
     fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyTuple>> {
         let (py, set) = (this.py(), this.get());
-        (
-            this.get_type().getattr("_restore")?,
-            (set.features(py)?, set.columns(py)?, &set.row_labels),
-        )
-            .into_pyobject(py)
+        let parts = (set.features(py)?, set.columns(py)?, &set.row_labels);
+        (this.get_type().getattr("_restore")?, parts).into_pyobject(py)
     }
 
     #[staticmethod]

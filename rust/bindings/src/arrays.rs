@@ -71,10 +71,8 @@ impl<'py> Source<'py> {
         let shape = vec![list.len(), first.len()];
         (shape[0].saturating_mul(shape[1]) <= limits::MAX_VALUES).then_some(())?;
         for row in list {
-            extend(
-                &mut values,
-                row.cast_exact::<PyList>().ok().filter(|row| row.len() == shape[1])?,
-            )?;
+            let row = row.cast_exact::<PyList>().ok().filter(|row| row.len() == shape[1])?;
+            extend(&mut values, row)?;
         }
         Some((Self::Copied(values), shape))
     }

@@ -107,11 +107,8 @@ impl<'py> Allowed<'py> {
 
 fn bytes<'a>(mask: &'a Bound<PyUntypedArray>, shape: &[usize]) -> PyResult<&'a [u8]> {
     if mask.shape() != shape {
-        return Err(raise(Error::must_be(
-            "the shape of available",
-            as_tuple(shape),
-            as_tuple(mask.shape()),
-        )));
+        let got = as_tuple(mask.shape());
+        return Err(raise(Error::must_be("the shape of available", as_tuple(shape), got)));
     }
     // SAFETY: `Allowed::mask` checked that this is a contiguous array of bool, a byte each.
     Ok(unsafe { contents(mask, mask.len()) })

@@ -54,11 +54,8 @@ pub fn merged(known: &Columns, name: &str, given: &Columns) -> PyResult<Columns>
             format!("{:?}", names.iter().flatten().take(10).collect::<Vec<_>>())
         };
         let requirement = format!("this policy's, in order: {}", first(own));
-        return Err(raise(Error::must_be(
-            format_args!("the columns of {name}"),
-            requirement,
-            first(theirs),
-        )));
+        let place = format_args!("the columns of {name}");
+        return Err(raise(Error::must_be(place, requirement, first(theirs))));
     }
     Ok(Some(both))
 }

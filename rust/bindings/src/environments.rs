@@ -135,11 +135,8 @@ pub fn init_contextual<'py>(
     for actions in &action_sets {
         let (set, width, columns) = linear_set("one of action_sets", actions, theta)?;
         if !sets.is_empty() && columns != known {
-            return Err(bad_value(
-                "each of action_sets",
-                "a frame with the first one's columns, in order",
-                actions,
-            ));
+            let requirement = "a frame with the first one's columns, in order";
+            return Err(bad_value("each of action_sets", requirement, actions));
         }
         (dim, known) = (width, columns);
         sets.push(set);

@@ -11,6 +11,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 
 use crate::arrays::{Array, FEATURES, MATRIX, output};
+use crate::errors::bad_type;
 use crate::errors::{OrRaise, foreign};
 use crate::scalars::{number, size};
 
@@ -130,11 +131,7 @@ impl Episode for ForeignEpisode {
         let [reward, regret] = in_python(|py| {
             let outcome = self.episode.bind(py).call_method1(intern!(py, "play"), (choice,))?;
             let Ok([reward, regret]) = outcome.extract::<[Bound<PyAny>; 2]>() else {
-                return Err(crate::errors::bad_type(
-                    "the result of play",
-                    "(reward, regret)",
-                    &outcome,
-                ));
+                return Err(bad_type("the result of play", "(reward, regret)", &outcome));
             };
             Ok([number("reward", &reward)?, number("regret", &regret)?])
         })?;

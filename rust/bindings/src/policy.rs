@@ -27,13 +27,8 @@ impl PolicyBase {
     /// A copy of another policy's state, so that no two locks are ever held at once.
     fn snapshot(this: &Bound<Self>, name: &str, policy: Any) -> PyResult<State> {
         let is_per_arm = Self::lock(this)?.labels.is_some();
-        let wrong = || {
-            bad_type(
-                name,
-                if is_per_arm { "a PerArm" } else { "a policy of the same class" },
-                policy,
-            )
-        };
+        let kind = if is_per_arm { "a PerArm" } else { "a policy of the same class" };
+        let wrong = || bad_type(name, kind, policy);
         let state = Self::lock(policy.cast().map_err(|_| wrong())?)?.snapshot(this.py())?;
         if state.labels.is_some() == is_per_arm { Ok(state) } else { Err(wrong()) }
     }

@@ -112,10 +112,9 @@ impl State {
         let available = &args.allowed.among_each(offers.count(), choices)?;
         let cost =
             policy.learner().cost(Work::Score(offers.rows().len())) + each * offers.count() as f64;
-        Ok((
-            run(args.py, cost, |cancel| verb(policy, Requests { offers, available, cancel }))?,
-            offers.count(),
-        ))
+        let values =
+            run(args.py, cost, |cancel| verb(policy, Requests { offers, available, cancel }));
+        Ok((values?, offers.count()))
     }
 
     #[inline(always)]
@@ -183,16 +182,12 @@ impl State {
         let offer = shown.offer(&self.columns)?;
         let rows = offer.rows();
         let policy = &mut self.policy;
-        let values =
-            run(
-                py,
-                4.0 * policy.learner().cost(Work::Score(rows.len())),
-                |cancel| match quantity {
-                    Some(quantity) => policy.learner().predict(&rows, quantity, cancel),
-                    None if is_batch => policy.scores_batch(Offers::Contexts(rows), cancel),
-                    None => policy.scores(&offer, cancel),
-                },
-            )?;
+        let cost = 4.0 * policy.learner().cost(Work::Score(rows.len()));
+        let values = run(py, cost, |cancel| match quantity {
+            Some(quantity) => policy.learner().predict(&rows, quantity, cancel),
+            None if is_batch => policy.scores_batch(Offers::Contexts(rows), cancel),
+            None => policy.scores(&offer, cancel),
+        })?;
         let shape = [rows.len(), policy.learner().actions().unwrap_or(rows.len())];
         output(py, values, &shape[usize::from(!is_batch)..])
     }
@@ -209,7 +204,7 @@ impl State {
         let offer = &shown.offer(&self.columns)?;
         let learner = self.policy.learner_mut();
         let cost = learner.cost(Work::Learn(choice));
-run(py, cost, move |_| learner.learn(Example { offer, choice, reward, weight }))?;
+        run(py, cost, move |_| learner.learn(Example { offer, choice, reward, weight }))?;
         shown.teach_columns(&mut self.columns);
         Ok(())
     }
@@ -250,10 +245,8 @@ run(py, cost, move |_| learner.learn(Example { offer, choice, reward, weight }))
             outcome => outcome.map(|()| None),
         })?;
         if let (Some((arm, fault)), Some(labels)) = (fault, &labels) {
-            return Err(raise(Error::Invalid(format!(
-                "the arm {} {fault}",
-                brief(&labels.label(py, arm))
-            ))));
+            let arm = brief(&labels.label(py, arm));
+            return Err(raise(Error::Invalid(format!("the arm {arm} {fault}"))));
         }
         (self.labels, self.columns) = (labels, columns);
         Ok(())

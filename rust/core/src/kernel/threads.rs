@@ -16,11 +16,7 @@ pub fn requested() -> Result<usize> {
     match text.parse::<usize>() {
         Ok(cap) if cap > 0 => Ok(cap.min(cores)),
         _ if text.is_empty() => Ok(cores),
-        _ => Err(Error::must_be(
-            "ELUDER_NUM_THREADS",
-            "a positive integer",
-            format_args!("{text:?}"),
-        )),
+        _ => Err(Error::must_be("ELUDER_NUM_THREADS", "a positive integer", format!("{text:?}"))),
     }
 }
 

@@ -101,12 +101,8 @@ impl<const N: usize> Ridge<N> {
             design.data.rows.read(row, &mut x)?;
             let weight = design.data.weight(row);
             if weight > 0.0 {
-                self.observe(
-                    WeightedRow { x: &x, weight },
-                    design.targets(row),
-                    &mut gain,
-                    residual_sums,
-                );
+                let weighted = WeightedRow { x: &x, weight };
+                self.observe(weighted, design.targets(row), &mut gain, residual_sums);
             }
         }
         Ok(())
@@ -224,14 +220,8 @@ impl<const N: usize> Ridge<N> {
             let copy = rows.picked(picks)?;
             let copy = Rows::doubles("a checked copy", &copy, rows.dim());
             for (estimate, fitted) in self.estimates.iter().zip(&mut fitted) {
-                kernel::dots(
-                    isa,
-                    &copy,
-                    RowSelection::range(0..picks.len()),
-                    estimate,
-                    f64::INFINITY,
-                    fitted,
-                );
+                let all = RowSelection::range(0..picks.len());
+                kernel::dots(isa, &copy, all, estimate, f64::INFINITY, fitted);
             }
         }
         let scales = design.data.root_weights(picks);

@@ -22,11 +22,7 @@ impl Family {
         match name {
             "logistic" => Ok(Self::Logistic),
             "poisson" => Ok(Self::Poisson),
-            _ => Err(Error::must_be(
-                "family",
-                "\"logistic\" or \"poisson\"",
-                format_args!("{name:?}"),
-            )),
+            _ => Err(Error::must_be("family", r#""logistic" or "poisson""#, format!("{name:?}"))),
         }
     }
 
@@ -47,12 +43,10 @@ impl Family {
     pub fn mean_and_slope(self, z: f64) -> (f64, f64) {
         match self {
             Self::Logistic => {
-                let split_uniform = (-z.abs()).exp();
-                let likelier = 1.0 / (1.0 + split_uniform);
-                (
-                    if z >= 0.0 { likelier } else { split_uniform * likelier },
-                    split_uniform * likelier * likelier,
-                )
+                let odds = (-z.abs()).exp();
+                let likelier = 1.0 / (1.0 + odds);
+                let rarer = odds * likelier;
+                (if z >= 0.0 { likelier } else { rarer }, rarer * likelier)
             }
             Self::Poisson => {
                 let mean = z.min(MOST_LOG_MEAN).exp();

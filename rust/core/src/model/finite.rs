@@ -20,11 +20,8 @@ impl FunctionTable {
     /// Checks and copies the table.
     pub fn new(table: &Rows) -> Result<Self> {
         let actions = table.check_table_shape()?;
-        limits::count(
-            "the size of table",
-            table.len().saturating_mul(actions),
-            limits::MAX_VALUES / 4,
-        )?;
+        let size = table.len().saturating_mul(actions);
+        limits::count("the size of table", size, limits::MAX_VALUES / 4)?;
         // Both layouts, their source and the logarithms that a rule may keep, with each one's padding.
         limits::reserve("the table", 40 * (table.len() + 24) * (actions + 2))?;
         let given = table.to_vec()?;

@@ -102,12 +102,8 @@ impl<const N: usize> Glm<N> {
         // With this weight and target, the linear update moves m by weight·residual·H⁻¹x.
         let (slope, mut targets) = (slope.max(LEAST_SLOPE), [0.0; N]);
         targets[0] = means[0] + residual * (1.0 / slope + weight * variance);
-        ridge.observe(
-            WeightedRow { x, weight: weight * slope },
-            targets,
-            gain,
-            &mut ResidualSums::default(),
-        );
+        let row = WeightedRow { x, weight: weight * slope };
+        ridge.observe(row, targets, gain, &mut ResidualSums::default());
 
         self.features.extend_from_slice(x);
         self.rewards.push(reward);
@@ -142,12 +138,8 @@ impl<const N: usize> Glm<N> {
         let data = Observations { rows: self.rows(), rewards: &targets, weights: Some(&weights) };
         let mut ridge = self.anchor.clone();
         let design = Design { data, intercept: false, offset: 0.0 };
-        let fitted = ridge.fit(
-            design,
-            RowSelection::range(0..levels.len()),
-            &mut ResidualSums::default(),
-            &Cancel::never(),
-        );
+        let all = RowSelection::range(0..levels.len());
+        let fitted = ridge.fit(design, all, &mut ResidualSums::default(), &Cancel::never());
         fitted.expect("the history was checked as it came in");
         ridge
     }

@@ -19,11 +19,8 @@ impl Prior {
             )));
         }
         if self.discount() < 1.0 {
-            return Err(Error::must_be(
-                "discount",
-                "1 to merge, as the order of the data is lost",
-                self.discount(),
-            ));
+            let requirement = "1 to merge, as the order of the data is lost";
+            return Err(Error::must_be("discount", requirement, self.discount()));
         }
         Ok(())
     }

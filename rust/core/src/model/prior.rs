@@ -82,11 +82,8 @@ impl Prior {
     /// The same with `count` more features, of mean 0 and with the ridge.
     pub(super) fn grown(&self, count: usize) -> Result<Self> {
         if count > limits::MAX_DIM - self.dim {
-            let most = format_args!(
-                "at most {}, for {} features in all",
-                limits::MAX_DIM - self.dim,
-                limits::MAX_DIM
-            );
+            let room = limits::MAX_DIM - self.dim;
+            let most = format_args!("at most {room}, for {} features in all", limits::MAX_DIM);
             return Err(Error::must_be("n", most, count));
         }
         Ok(Self { dim: self.dim + count, ..self.clone() })

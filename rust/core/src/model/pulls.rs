@@ -15,10 +15,8 @@ impl Pulls {
     /// No plays of any of `actions` actions.
     pub fn new(actions: usize) -> Result<Self> {
         // With room for what a rule keeps besides.
-        limits::reserve(
-            "the actions",
-            96 * limits::count("n_actions", actions, limits::MAX_ARMS)?,
-        )?;
+        limits::count("n_actions", actions, limits::MAX_ARMS)?;
+        limits::reserve("the actions", 96 * actions)?;
         let zeros = vec![0.0; actions];
         Ok(Self { counts: zeros.clone(), sums: zeros, total: 0 })
     }

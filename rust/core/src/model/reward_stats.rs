@@ -25,7 +25,7 @@ impl ResidualSums {
 
 /// What a model knows about its rewards as a whole.
 ///
-/// A centred tally measures rewards from the first one, so that a large common part (a price of
+/// Centred statistics measure rewards from the first one, so that a large common part (a price of
 /// 19.99 every time) cannot cancel into a negative variance.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct RewardStats {

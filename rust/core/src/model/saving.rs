@@ -68,10 +68,8 @@ impl ArmsModel {
             }))
         }
         let each = size_of::<stored::Arm>() + 32 * self.coefficients();
-        limits::reserve(
-            "saving the arms",
-            self.arms.iter().flatten().count() * each + 32 * self.arms(),
-        )?;
+        let trained = self.arms.iter().flatten().count();
+        limits::reserve("saving the arms", trained * each + 32 * self.arms())?;
         let arms = self.arms.iter().map(|arm| arm.as_ref().map(|arm| store(arm, self.prior())));
         Ok(stored::PerArm {
             dim: self.dim(),
@@ -88,11 +86,8 @@ impl ArmsModel {
     pub fn restore(&mut self, stored: stored::PerArm) -> Result<Vec<Label>> {
         expect(stored.labels.len() == stored.arms.len(), "labels")?;
         expect(stored.dim >= self.dim(), "dim")?;
-        *self = Self::new(
-            &self.prior().grown(stored.dim - self.dim())?,
-            stored.arms.len(),
-            stored.intercept,
-        )?;
+        let prior = self.prior().grown(stored.dim - self.dim())?;
+        *self = Self::new(&prior, stored.arms.len(), stored.intercept)?;
         let trained = stored.arms.iter().flatten().count();
         limits::reserve("the arms", trained * self.arm_bytes())?;
         let (dim, prior) = (self.coefficients(), &self.prior().clone());

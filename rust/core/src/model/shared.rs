@@ -187,12 +187,8 @@ impl SharedModel {
         if self.span.is_some() || self.glm.is_some() {
             return self.observe_widening(reward, weight);
         }
-        self.ridge.observe(
-            WeightedRow { x: &self.x, weight },
-            [reward],
-            &mut self.gain,
-            &mut self.stats.residual_sums,
-        );
+        let row = WeightedRow { x: &self.x, weight };
+        self.ridge.observe(row, [reward], &mut self.gain, &mut self.stats.residual_sums);
     }
 
     /// The same for the models in which a row can make widths grow.
@@ -201,13 +197,8 @@ impl SharedModel {
         let row = WeightedRow { x: &self.x, weight };
         if let Some(span) = &mut self.span {
             let rank = span.rank();
-            span.observe(
-                &mut self.ridge,
-                row,
-                reward,
-                &mut self.gain,
-                &mut self.stats.residual_sums,
-            );
+            let sums = &mut self.stats.residual_sums;
+            span.observe(&mut self.ridge, row, reward, &mut self.gain, sums);
             self.epoch += u64::from(span.rank() > rank);
             self.span.take_if(|span| span.is_full());
         } else if let Some(glm) = &mut self.glm {
@@ -246,12 +237,8 @@ impl SharedModel {
             let outside =
                 next.span().map_or(Ok(None), |span| span.first_outside(rows, rest, cancel))?;
             let end = outside.unwrap_or(rows.len());
-            next.ridge.fit(
-                design,
-                RowSelection::range(start..end),
-                &mut next.stats.residual_sums,
-                cancel,
-            )?;
+            let inside = RowSelection::range(start..end);
+            next.ridge.fit(design, inside, &mut next.stats.residual_sums, cancel)?;
             if outside.is_some() && data.weight(end) > 0.0 {
                 rows.read(end, &mut next.x)?;
                 next.observe(data.rewards[end], data.weight(end));
@@ -322,12 +309,8 @@ impl SharedModel {
         for (source, sign) in [(other, 1.0), (base, -1.0)] {
             source.ridge.each_row(cancel, |row, weight, targets| {
                 source.span.iter().for_each(|span| span.complete(row));
-                next.ridge.absorb(
-                    WeightedRow { x: row, weight: sign * weight },
-                    targets,
-                    &mut next.gain,
-                    &mut next.stats.residual_sums,
-                );
+                let row = WeightedRow { x: row, weight: sign * weight };
+                next.ridge.absorb(row, targets, &mut next.gain, &mut next.stats.residual_sums);
             })?;
         }
         next.ridge.count = next.stats.count();

@@ -2,14 +2,16 @@
 
 use std::any::Any;
 
+use serde::de::IgnoredAny;
+
 use super::batch::Requests;
 use super::learner::{Examples, Learner, Merge};
-use super::lineage::VersionVector;
+
 use super::propensity::{Decision, PropensityOptions};
 use super::recipe::Recipe;
-use crate::format::{Input, Label, Reader, Sink};
+use crate::format::{Input, Label, Reader, Sink, stored};
 use crate::search::{Offer, Offers, Request};
-use crate::{Cancel, Error, Generator, Result};
+use crate::{Cancel, Error, Result};
 
 /// A policy during one run of a simulation. It may be written in another language.
 pub trait Player {
@@ -102,15 +104,7 @@ pub trait AnyPolicy: Player + Any + Send + Sync {
     fn save(&self, names: Names, write: Sink) -> Result<Vec<u8>>;
 
     /// Fills in an untrained policy from a file. Returns the labels of its arms.
-    fn restore(&mut self, origin: Origin, reader: &Reader) -> Result<Vec<Label>>;
-}
-
-/// What a file says of a policy's draws and rows.
-pub struct Origin {
-    /// The generator, if a seed fixes it.
-    pub(super) generator: Option<Generator>,
-    /// `None` for format version 1.
-    pub(super) rows: Option<VersionVector>,
+    fn restore(&mut self, file: &stored::File<IgnoredAny>, reader: &Reader) -> Result<Vec<Label>>;
 }
 
 impl dyn AnyPolicy {

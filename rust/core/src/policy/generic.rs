@@ -4,9 +4,10 @@ use std::any::Any;
 use std::sync::Arc;
 
 use bytemuck::Zeroable;
-use rand::Rng;
+use rand::{Rng, SeedableRng};
+use serde::de::IgnoredAny;
 
-use super::any::{AnyPolicy, Names, Origin, Player};
+use super::any::{AnyPolicy, Names, Player};
 use super::arguments::Arguments;
 use super::batch::{Availability, Decisions, Requests};
 use super::learner::{Example, Examples, Learner, Merge, Played};
@@ -109,11 +110,8 @@ impl<L: Learner + Clone> Policy<L> {
         offers.rows().check_dim(self.learner.dim())?;
         let place = "the number of rows in each of action_sets";
         let choices = self.learner.actions().unwrap_or(offers.height());
-        available.check(
-            offers.count(),
-            limits::count(place, choices, limits::MAX_ROWS)?,
-            k.unwrap_or(1),
-        )?;
+        limits::count(place, choices, limits::MAX_ROWS)?;
+        available.check(offers.count(), choices, k.unwrap_or(1))?;
         let mut values = limits::zeros("the result", &[offers.count(), k.unwrap_or(choices)])?;
         self.attempt(Request::all(&Offer::Indices, cancel), |learner, call| {
             let seed = call.generator.next_u64();
@@ -128,11 +126,8 @@ impl<L: Learner + Clone> Policy<L> {
         let wrong_kind = || Error::Unsupported(format!("{name} must be a policy of the same kind"));
         let peer: &Self = (policy as &dyn Any).downcast_ref().ok_or_else(wrong_kind)?;
         if peer.learner.dim() != self.learner.dim() {
-            return Err(Error::must_be(
-                format_args!("the dim of {name}"),
-                self.learner.dim(),
-                peer.learner.dim(),
-            ));
+            let place = format_args!("the dim of {name}");
+            return Err(Error::must_be(place, self.learner.dim(), peer.learner.dim()));
         }
         self.learner.check_merge(name, &peer.learner).map(|()| peer)
     }
@@ -291,15 +286,20 @@ impl<L: Learner + Clone> AnyPolicy for Policy<L> {
         format::write(&file, write)
     }
 
-    fn restore(&mut self, origin: Origin, reader: &Reader) -> Result<Vec<Label>> {
+    fn restore(&mut self, file: &stored::File<IgnoredAny>, reader: &Reader) -> Result<Vec<Label>> {
         let stored::Learnt::<L::Stored<'_>> { mut learnt } = reader.parse()?;
         expect(learnt.len() == 1 && learnt.contains_key(self.learner.key()), "what it has learnt")?;
         let labels = self.learner.restore(learnt.pop_first().expect("there is one").1)?;
         let count = self.learner.count();
         let untraced = || VersionVector::untraced(reader.fingerprint(), count);
-        self.lineage = Lineage::new(origin.rows.unwrap_or_else(untraced), count);
-        self.is_seeded = origin.generator.is_some();
-        self.generator = origin.generator.unwrap_or_else(|| random::seeded(random::fresh_seed()));
+        let rows = file.lineage.as_ref().map(VersionVector::restore).transpose()?;
+        // Version 1 notes a seed only for a feature policy. Any other may have had one, so it goes on.
+        self.is_seeded = file.seeded || (rows.is_none() && self.learner.actions().is_some());
+        self.generator = Generator::from_seed(file.generator.into_array());
+        self.lineage = Lineage::new(rows.unwrap_or_else(untraced), count);
+        if !self.is_seeded {
+            self.reseed(None);
+        }
         Ok(labels)
     }
 }

@@ -48,7 +48,7 @@ impl VersionVector {
         stored::Lineage { replicas, horizon: self.horizon, older: self.older }
     }
 
-    pub(super) fn restore(stored: stored::Lineage) -> Result<Self> {
+    pub(super) fn restore(stored: &stored::Lineage) -> Result<Self> {
         let entries = stored.replicas.as_chunks::<8>().0.as_chunks::<3>().0;
         let entries = entries.iter().map(|entry| entry.map(u64::from_le_bytes));
         let replicas: Vec<_> =

@@ -1,15 +1,14 @@
 //! Making a policy from a file: by its constructor, and then from what it had learnt.
 
-use rand::SeedableRng;
 use serde::de::IgnoredAny;
 
-use super::any::{AnyPolicy, Names, Origin};
+use super::any::{AnyPolicy, Names};
 use super::learners::per_arm::{PerArm, per_arm};
-use super::lineage::VersionVector;
+
 use super::recipe::Recipe;
 use super::registry::Registry;
 use crate::format::{self, Reader, expect, stored};
-use crate::{Cancel, Error, Generator, Result, limits};
+use crate::{Cancel, Error, Result, limits};
 
 /// The policy in these bytes. An error's text says what is wrong with "it", the file.
 pub fn load(
@@ -28,19 +27,14 @@ fn restore(
     registry: Registry,
     cancel: &Cancel,
 ) -> Result<(Box<dyn AnyPolicy>, Names)> {
-    let file: stored::File<IgnoredAny> = reader.parse()?;
-    let mut policy =
-        registry.build(&file.class, &Recipe::restore(file.arguments)?, Some(0), cancel)?;
+    let mut file: stored::File<IgnoredAny> = reader.parse()?;
+    let recipe = Recipe::restore(std::mem::take(&mut file.arguments))?;
+    let mut policy = registry.build(&file.class, &recipe, Some(0), cancel)?;
     let is_per_arm = file.learnt.contains_key(PerArm::KEY);
     if is_per_arm {
         policy = per_arm(&*policy, 1, false)?;
     }
-    let generator = Generator::from_seed(file.generator.into_array());
-    let rows = file.lineage.map(VersionVector::restore).transpose()?;
-    // Version 1 notes a seed only for a feature policy. Any other may have had one, so it goes on.
-    let is_seeded = file.seeded || (rows.is_none() && policy.learner().actions().is_some());
-    let arms =
-        policy.restore(Origin { generator: is_seeded.then_some(generator), rows }, reader)?;
+    let arms = policy.restore(&file, reader)?;
 
     let dim = policy.learner().dim();
     if let Some(columns) = &file.columns {

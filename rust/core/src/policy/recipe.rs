@@ -121,10 +121,8 @@ impl Recipe {
     /// as it can grow.
     pub(super) fn check_same(&self, name: &str, other: &Self) -> Result<()> {
         if self.class != other.class {
-            return Err(Error::Unsupported(format!(
-                "{name} must be a {}, got a {}",
-                self.class, other.class
-            )));
+            let fault = format!("{name} must be a {}, got a {}", self.class, other.class);
+            return Err(Error::Unsupported(fault));
         }
         let mut pairs = self.arguments.iter().zip(&other.arguments);
         match pairs.find(|(own, theirs)| own != theirs && own.0 != "dim") {

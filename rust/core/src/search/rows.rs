@@ -67,11 +67,8 @@ impl RowSearch {
             rows.check_all(call.cancel)?;
         }
         self.plain.scan.reset(k);
-        call.available.shuffle(
-            call.offer.rows().len(),
-            &mut call.generator,
-            &mut self.plain.scan.top,
-        );
+        let len = call.offer.rows().len();
+        call.available.shuffle(len, &mut call.generator, &mut self.plain.scan.top);
         Ok(&mut self.plain.scan.top)
     }
 
@@ -109,12 +106,8 @@ impl RowSearch {
         // With more rows, the test fails or repeats too much of the work that it would save.
         let Offer::Catalogue(catalogue) = offer else { return None };
         let rows = catalogue.transposed().filter(|_| offer.shape()[0] <= BATCH)?;
-        rows.certain_leader(
-            Isa::active(),
-            posterior,
-            coin,
-            self.caches.warm_start(catalogue, epoch),
-        )
+        let cache = self.caches.warm_start(catalogue, epoch);
+        rows.certain_leader(Isa::active(), posterior, coin, cache)
     }
 
     /// Roughly the nanoseconds that a decision will take, going by recent ones where it can.

@@ -33,7 +33,7 @@ impl TopK {
         self.bar.0 = threshold;
     }
 
-    /// Forgets the candidates, who may be offered again, but keeps the floor that they set.
+    /// Forgets the candidates, which may be offered again, but keeps the threshold that they set.
     #[inline]
     pub fn keep_threshold_only(&mut self) {
         self.reset_above(self.threshold(), self.k);

@@ -75,27 +75,19 @@ impl ActionMeans {
         family.to_means(&mut self.means);
         self.best = highest(&self.means);
         if self.best > 1e12 {
-            return Err(Error::must_be(
-                "the highest mean count",
-                "at most 1e12",
-                format_args!("{:e}", self.best),
-            ));
+            let got = format_args!("{:e}", self.best);
+            return Err(Error::must_be("the highest mean count", "at most 1e12", got));
         }
-        Ok((
-            self,
-            if family == Family::Logistic { RewardNoise::Bernoulli } else { RewardNoise::Poisson },
-        ))
+        let is_logistic = family == Family::Logistic;
+        Ok((self, if is_logistic { RewardNoise::Bernoulli } else { RewardNoise::Poisson }))
     }
 
     /// Chances of a reward of 1, with a row of `actions` for each if there are any.
     pub fn chances(means: &[f64], actions: Option<Arc<Catalogue>>) -> Result<Self> {
         limits::count("the length of means", means.len(), limits::MAX_ROWS)?;
         limits::each("means", means, limits::probability)?;
-        limits::length(
-            "means",
-            means.len(),
-            actions.as_ref().map_or(means.len(), |actions| actions.rows().len()),
-        )?;
+        let len = actions.as_ref().map_or(means.len(), |actions| actions.rows().len());
+        limits::length("means", means.len(), len)?;
         Ok(Self { actions, means: means.to_vec(), best: highest(means) })
     }
 
@@ -154,13 +146,8 @@ impl FixedSets {
             means: means.to_vec(),
             best: highest(means),
         };
-        Self::drawn(
-            table.to_vec()?.chunks(actions).map(set).collect(),
-            "prior",
-            prior,
-            false,
-            noise,
-        )
+        let sets = table.to_vec()?.chunks(actions).map(set).collect();
+        Self::drawn(sets, "prior", prior, false, noise)
     }
 
     fn drawn(

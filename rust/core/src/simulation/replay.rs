@@ -63,22 +63,12 @@ impl Log<'_> {
         let mut agreements = limits::zeros("the replays", &[runs, len])?;
         let mut rounds = vec![0; runs];
         let parts = agreements.chunks_mut(len.max(1)).zip(&mut rounds).enumerate();
-        threads::split(
-            parts,
-            200.0 * (runs * len) as f64,
-            cancel,
-            |(): &mut (), (run, (agrees, rounds))| {
-                *rounds = self.play(
-                    template,
-                    self.order(run, runs),
-                    branch(seed, run as u64),
-                    agrees,
-                    done,
-                    cancel,
-                )?;
-                Ok(())
-            },
-        )?;
+        let nanoseconds = 200.0 * (runs * len) as f64;
+        threads::split(parts, nanoseconds, cancel, |(): &mut (), (run, (agrees, rounds))| {
+            let seed = branch(seed, run as u64);
+            *rounds = self.play(template, self.order(run, runs), seed, agrees, done, cancel)?;
+            Ok(())
+        })?;
 
         let (mut weights, mut base, mut values) = (vec![0.0; len], vec![0.0; len], Vec::new());
         let logged_mean = self.rewards.iter().sum::<f64>() / len as f64;

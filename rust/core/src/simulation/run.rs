@@ -66,11 +66,8 @@ impl Experiment<'_> {
             let mut plays = record.plays.chunks_mut(choices.max(1));
             let rows = record.regret.chunks_mut(self.steps.len()).zip(&mut record.seconds);
             for (run, (regret, seconds)) in self.runs.clone().zip(rows) {
-                jobs.push((
-                    *template,
-                    run,
-                    Row { regret, plays: plays.next().unwrap_or_default(), seconds },
-                ));
+                let plays = plays.next().unwrap_or_default();
+                jobs.push((*template, run, Row { regret, plays, seconds }));
             }
         }
         let total = jobs.iter().map(|job| self.round_cost(job.0) * horizon as f64).sum();

@@ -1,6 +1,7 @@
 //! Spans and bases of sets of points, each a column of a matrix.
 
-use faer::{Mat, MatRef};
+use faer::linalg::matmul::matmul;
+use faer::{Accum, Mat, MatRef, Par};
 
 use crate::kernel::Rows;
 use crate::{Error, Result, limits};
@@ -71,14 +72,7 @@ pub(super) fn greedy_basis(points: MatRef<f64>) -> Vec<usize> {
             .fold((0, 0.0), |best, next| if next.1 > best.1 { next } else { best });
         let unit = residuals.col(at) / residuals.col(at).norm_l2();
         let along = unit.transpose() * &residuals;
-        faer::linalg::matmul::matmul(
-            &mut residuals,
-            faer::Accum::Add,
-            unit.as_mat(),
-            along.as_mat(),
-            -1.0,
-            faer::Par::Seq,
-        );
+        matmul(&mut residuals, Accum::Add, unit.as_mat(), along.as_mat(), -1.0, Par::Seq);
         at
     };
     (0..points.nrows()).map(pick).collect()

@@ -41,18 +41,18 @@ impl Constraint {
     /// of `x`. Bisecting on the log-odds of `mu` copes with an optimum at either end.
     fn widest(&self, x: ColRef<f64>) -> (f64, Col<f64>) {
         let z = self.axes.transpose() * x;
-        let direction = |split_uniform: f64| {
+        let direction = |odds: f64| {
             z.iter()
                 .zip(&self.stiffness)
-                .map(move |(z, l)| (z * (1.0 + split_uniform) / (split_uniform * l + 1.0), l))
+                .map(move |(z, l)| (z * (1.0 + odds) / (odds * l + 1.0), l))
         };
         let (mut low, mut high) = (1e-30_f64, 1e30_f64);
         for _ in 0..48 {
-            let split_uniform = (low * high).sqrt();
-            if direction(split_uniform).map(|(y, l)| y * y * (1.0 - l)).sum::<f64>() > 0.0 {
-                high = split_uniform
+            let odds = (low * high).sqrt();
+            if direction(odds).map(|(y, l)| y * y * (1.0 - l)).sum::<f64>() > 0.0 {
+                high = odds
             } else {
-                low = split_uniform
+                low = odds
             }
         }
         let (ball, band) = direction(high)
@@ -68,11 +68,8 @@ fn level(eps: f64, theta_bound: f64, longest: f64) -> Result<f64> {
     let level = limits::positive("eps", eps)?
         / (2.0 * limits::positive("theta_bound", theta_bound)? * longest);
     if level < 1e-12 {
-        return Err(Error::must_be(
-            "eps",
-            "at least 1e-12 of 2·theta_bound·|action|",
-            format_args!("{eps:?}"),
-        ));
+        let requirement = "at least 1e-12 of 2·theta_bound·|action|";
+        return Err(Error::must_be("eps", requirement, format_args!("{eps:?}")));
     }
     Ok(level.min(1e100))
 }

@@ -15,11 +15,8 @@ pub fn vc_dimension(table: &Rows, cancel: &Cancel) -> Result<usize> {
             let value = table.get(row, column);
             if value != one && value != *other.get_or_insert(value) {
                 let place = format_args!("table[{row}, {column}]");
-                return Err(Error::must_be(
-                    place,
-                    format_args!("one of two values, {one} or {}", other.unwrap_or(one)),
-                    value,
-                ));
+                let requirement = format!("one of two values, {one} or {}", other.unwrap_or(one));
+                return Err(Error::must_be(place, requirement, value));
             }
             bits[row / 64] |= u64::from(value == one) << (row % 64);
         }
@@ -54,12 +51,8 @@ fn grow(cells: &[u64], columns: &[&[u64]], best: &mut usize, cancel: &Cancel) ->
             let half = |flip: u64| {
                 cells.iter().zip(column.iter().cycle()).map(move |(a, b)| a & (b ^ flip))
             };
-            grow(
-                &half(0).chain(half(u64::MAX)).collect::<Vec<_>>(),
-                &usable[at + 1..],
-                best,
-                cancel,
-            )?;
+            let halves: Vec<_> = half(0).chain(half(u64::MAX)).collect();
+            grow(&halves, &usable[at + 1..], best, cancel)?;
         }
     }
     Ok(())

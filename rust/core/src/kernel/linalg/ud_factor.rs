@@ -148,12 +148,8 @@ impl UdFactor {
                 }
             }
             if growth > REFINE_ABOVE_GROWTH {
-                refine_estimates(
-                    x,
-                    gain,
-                    estimates,
-                    std::array::from_fn(|n| targets[n] - errors[n] / growth),
-                );
+                let residuals = std::array::from_fn(|n| targets[n] - errors[n] / growth);
+                refine_estimates(x, gain, estimates, residuals);
             }
             Step { growth, errors }
         })
@@ -213,12 +209,8 @@ impl UdFactor {
         dispatch!(isa, |simd| {
             let mut variance = Pack::zero(simd);
             for (strip, diagonal) in self.diagonal.lines().iter().enumerate() {
-                let f = project(
-                    simd,
-                    &self.blocks[blocks_before(strip)..][..=strip],
-                    x.lines(),
-                    self.dim(),
-                );
+                let blocks = &self.blocks[blocks_before(strip)..][..=strip];
+                let f = project(simd, blocks, x.lines(), self.dim());
                 variance = (f * Pack::load(simd, diagonal)).mul_add(f, variance);
             }
             (dot_each(simd, x, estimates), variance.sum())

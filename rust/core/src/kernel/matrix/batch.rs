@@ -10,7 +10,7 @@ pub const BATCH: usize = 64;
 pub struct Batch {
     pub(crate) scores: [CacheLine; BATCH / 8],
     pub(crate) widths: [CacheLine; BATCH / 8],
-    /// A bit for each position whose score is not below the floor.
+    /// A bit for each position whose score is not below the threshold.
     pub passed: u64,
     /// Whether some row may hold an entry out of range, and so needs [`Rows::check`].
     pub suspect: bool,

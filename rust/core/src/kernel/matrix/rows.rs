@@ -120,12 +120,8 @@ impl<'a> Rows<'a> {
     /// Checks that there is a row to choose.
     #[inline]
     pub fn check_not_empty(&self) -> Result<()> {
-        limits::count(
-            format_args!("the number of rows in {}", self.name),
-            self.len,
-            limits::MAX_ROWS,
-        )
-        .map(drop)
+        let place = format_args!("the number of rows in {}", self.name);
+        limits::count(place, self.len, limits::MAX_ROWS).map(drop)
     }
 
     /// Checks the shape of a table of functions, and returns its number of actions.

@@ -61,13 +61,8 @@ fn run<const NORM: bool>(
     out: &mut Batch,
 ) {
     typed!(rows.values, |values| dispatch!(isa, |simd| {
-        pass::<_, _, NORM>(
-            simd,
-            SelectedRows::new(values, rows.dim(), picks),
-            query,
-            threshold,
-            out,
-        )
+        let rows = SelectedRows::new(values, rows.dim(), picks);
+        pass::<_, _, NORM>(simd, rows, query, threshold, out)
     }))
 }
 

@@ -36,7 +36,7 @@ pub struct Found {
 }
 
 impl Found {
-    /// Returns the block's bit, if any of its bounds reaches the floor.
+    /// Returns the block's bit, if any of its bounds reaches the threshold.
     #[inline(always)]
     fn record<S: Lanes>(
         &mut self,
@@ -54,7 +54,7 @@ impl Found {
         self.dense
     }
 
-    /// The bounds of a block, and a bit for each that reaches the floor.
+    /// The bounds of a block, and a bit for each that reaches the threshold.
     #[inline]
     pub fn block(&self, at: usize) -> (&Singles, u64) {
         (cast_ref(&self.bounds[at]), self.passed[at].into())
@@ -116,7 +116,7 @@ impl IntegerQuery {
         (1e-150..1e150).contains(&self.unit)
     }
 
-    /// A floor on the score, as a floor on the bounds.
+    /// A threshold on the score, as a threshold on the bounds.
     #[inline]
     pub fn to_bound(&self, score: f64) -> f32 {
         (score / self.unit - UNDERFLOW) as f32

@@ -96,13 +96,8 @@ impl Tile {
         threshold: f64,
         out: &mut Batch,
     ) {
-        self.run(
-            isa,
-            rows,
-            picks,
-            &Operands::exact(query.factor, query.theta, query.alpha, threshold),
-            out,
-        );
+        let operands = Operands::exact(query.factor, query.theta, query.alpha, threshold);
+        self.run(isa, rows, picks, &operands, out);
     }
 
     /// Bounds the scores of 1 to 64 rows from above. A row that overflows float32 always passes.
@@ -388,14 +383,16 @@ impl<T: Precision> Operands<'_, T> {
         }
         variances
     }
+}
 
+impl Operands<'_, f64> {
     /// `|V⁻¹x|²` for each lane, where `f(j, r)` is what [`Self::variances_with`] showed.
     #[inline(always)]
     pub(crate) fn squared_gains<S: Lanes, const R: usize>(
         &self,
         simd: S,
-        f: impl Fn(usize, usize) -> Pack<S, T>,
-    ) -> [Pack<S, T>; R] {
+        f: impl Fn(usize, usize) -> Pack<S>,
+    ) -> [Pack<S>; R] {
         let (dim, zero) = (self.theta.len(), Pack::zero(simd));
         let mut squares = [zero; R];
         // `V⁻¹x = U·D·f`, four entries at a time. The zeros below the diagonal are stored.
@@ -404,10 +401,7 @@ impl<T: Precision> Operands<'_, T> {
             for j in top..dim {
                 let column = &self.root[blocks_before(j / 8) + top / 8][j % 8][top % 8..][..4];
                 for r in 0..R {
-                    let mut gain = f(j, r);
-                    if T::EXACT {
-                        gain = gain * Pack::splat(simd, self.diagonal[j / 8][j % 8]);
-                    }
+                    let gain = f(j, r) * Pack::splat(simd, self.diagonal[j / 8][j % 8]);
                     for i in 0..4 {
                         sums[i][r] = gain.mul_add(Pack::splat(simd, column[i]), sums[i][r]);
                     }

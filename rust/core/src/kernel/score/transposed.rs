@@ -62,12 +62,8 @@ impl TransposedRows {
 
     #[inline(always)]
     fn max_linear<S: Lanes>(&self, simd: S, theta: &[f64], cache: &mut WarmStart) -> RunningMax<S> {
-        let mut running = RunningMax::start(
-            simd,
-            self.len,
-            cache.winner,
-            self.dots(simd, cache.winner / 8, theta),
-        );
+        let previous = self.dots(simd, cache.winner / 8, theta);
+        let mut running = RunningMax::start(simd, self.len, cache.winner, previous);
         for pack in 0..self.packs {
             if pack != cache.winner / 8 {
                 running.enter(pack, self.dots(simd, pack, theta));
@@ -187,10 +183,9 @@ impl TransposedRows {
                     let pack = start + r;
                     if (next..self.packs).contains(&pack) && pack != first {
                         let [means] = self.means::<_, 1>(simd, pack, theta);
-                        running.enter(
-                            pack,
-                            self.score(simd, &query, pack, means, &mut cache.widths, margin),
-                        );
+                        let scores =
+                            self.score(simd, &query, pack, means, &mut cache.widths, margin);
+                        running.enter(pack, scores);
                     }
                 }
                 next = start + GROUP;

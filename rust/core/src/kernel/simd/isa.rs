@@ -45,11 +45,8 @@ impl Isa {
         let found = available.iter().find(|isa| name.is_empty() || isa.name() == name);
         found.copied().ok_or_else(|| {
             let names: Vec<_> = available.iter().map(|isa| isa.name()).collect();
-            Error::must_be(
-                "ELUDER_SIMD",
-                format_args!("one of {names:?}"),
-                format_args!("{name:?}"),
-            )
+            let requirement = format_args!("one of {names:?}");
+            Error::must_be("ELUDER_SIMD", requirement, format_args!("{name:?}"))
         })
     }
 

@@ -39,10 +39,8 @@ impl ArmsModel {
         let history = like.and_then(|arm| self.arms[arm].as_ref()?.history.as_ref());
         let copied = like.map_or(0, |_| self.arm_bytes() + history.map_or(0, |glm| glm.bytes()));
         let is_full = self.arms.len() == self.arms.capacity();
-        limits::reserve(
-            "the new arm",
-            copied + usize::from(is_full) * 2 * size_of_val(&self.arms[..]),
-        )?;
+        let regrown = usize::from(is_full) * 2 * size_of_val(&self.arms[..]);
+        limits::reserve("the new arm", copied + regrown)?;
         let model = like.and_then(|arm| self.arms[arm].clone());
         self.arms.push(model.map(|arm| Arm { copied: true, since: self.stats.count(), ..arm }));
         self.clock += 1;
@@ -181,12 +179,8 @@ fn sum(
         [(added, 1.0), (start, -1.0)].into_iter().filter(|_| added.count > start.count)
     {
         source.each_row(cancel, |row, weight, targets| {
-            own.absorb(
-                WeightedRow { x: row, weight: sign * weight },
-                targets,
-                &mut gain,
-                residual_sums,
-            );
+            let row = WeightedRow { x: row, weight: sign * weight };
+            own.absorb(row, targets, &mut gain, residual_sums);
         })?;
     }
     own.count += added.count - start.count;

@@ -110,12 +110,8 @@ impl ArmsModel {
             let history = own.history.get_or_insert_with(|| {
                 Box::new(Glm::new(family, self.untrained.clone(), self.stamps.len()))
             });
-            history.observe(
-                &mut own.ridge,
-                WeightedRow { x: &self.x, weight },
-                reward,
-                &mut self.gain,
-            );
+            let row = WeightedRow { x: &self.x, weight };
+            history.observe(&mut own.ridge, row, reward, &mut self.gain);
         } else {
             let row = WeightedRow { x: &self.x, weight: weight * self.variance_scale };
             let mut residual_sums = ResidualSums::default();
@@ -138,12 +134,8 @@ impl ArmsModel {
             for (arm, stamp) in self.arms.iter_mut().zip(&mut self.stamps) {
                 let Some(arm) = arm else { continue };
                 arm.shift(shift);
-                self.top_up.renew(
-                    &mut arm.ridge,
-                    &self.prior,
-                    decay,
-                    &mut self.stats.residual_sums,
-                );
+                let sums = &mut self.stats.residual_sums;
+                self.top_up.renew(&mut arm.ridge, &self.prior, decay, sums);
                 *stamp = self.clock;
             }
         }
@@ -170,15 +162,10 @@ impl ArmsModel {
             let growth =
                 groups.map(|rows| self.growth_bytes(arms[rows[0] as usize] as usize, rows.len()));
             limits::reserve("the batch", growth.sum())?;
-            return data.stream(
-                self,
-                self.prior.family(),
-                cost::glm_row(self.dim()),
-                cancel,
-                |model, rows, row| {
-                    model.learn(arms[row] as usize, rows, row, data.rewards[row], data.weight(row))
-                },
-            );
+            let each = cost::glm_row(self.dim());
+            return data.stream(self, self.prior.family(), each, cancel, |model, rows, row| {
+                model.learn(arms[row] as usize, rows, row, data.rewards[row], data.weight(row))
+            });
         }
         let discount = self.prior.discount();
         let mut stats = data.recorded(self.stats, discount);

@@ -70,14 +70,8 @@ impl GapWorkspace {
             if first % (64 * BATCH) == 63 * BATCH {
                 problem.cancel.check()?;
             }
-            kernel::bound_by_norm(
-                Isa::active(),
-                rows,
-                picks,
-                NormBound { theta, slope: 0.0 },
-                self.top,
-                batch,
-            );
+            let query = NormBound { theta, slope: 0.0 };
+            kernel::bound_by_norm(Isa::active(), rows, picks, query, self.top, batch);
             if batch.suspect {
                 rows.check(picks)?;
             }
@@ -105,11 +99,8 @@ impl GapWorkspace {
 
     /// A bound on any width over the length of its vector. May be infinite.
     pub fn spectral_bound(&mut self, problem: &Problem) -> f64 {
-        self.spectral_bound.get(
-            problem.model.ridge().factor(),
-            problem.model.version(),
-            problem.rows.len(),
-        )
+        let Problem { model, rows, .. } = problem;
+        self.spectral_bound.get(model.ridge().factor(), model.version(), rows.len())
     }
 
     /// Projects 1 to 64 rows, less the leader.
@@ -117,26 +108,16 @@ impl GapWorkspace {
     pub fn compare(&mut self, problem: &Problem, picks: RowSelection, covariance: Covariance) {
         self.spectral_bound.charge(picks.len());
         self.projected_gaps.gather(&self.gaps, picks);
-        self.projection.set(
-            Isa::active(),
-            problem.rows,
-            picks,
-            &self.origin,
-            posterior(problem.model, covariance),
-        );
+        let posterior = posterior(problem.model, covariance);
+        self.projection.set(Isa::active(), problem.rows, picks, &self.origin, posterior);
     }
 
     /// Projects 1 to 64 rows as they are.
     #[inline]
     pub fn project(&mut self, problem: &Problem, picks: RowSelection, covariance: Covariance) {
         self.projected_gaps.gather(&self.gaps, picks);
-        self.projection.set(
-            Isa::active(),
-            problem.rows,
-            picks,
-            &self.zeros,
-            posterior(problem.model, covariance),
-        );
+        let posterior = posterior(problem.model, covariance);
+        self.projection.set(Isa::active(), problem.rows, picks, &self.zeros, posterior);
     }
 
     /// The expected improvement of 1 to 64 challengers, left in `values`. Returns the largest.

@@ -164,13 +164,10 @@ impl Mixer for Ids {
             }
             problem.cancel.check()?;
             if covariance.prior_var > 0.0 {
-                scale_by(
-                    &mut self.values[..picks.len()],
-                    &work.projection,
-                    move |deviation, variance| {
-                        inverse_variance_ratio(deviation, variance, covariance)
-                    },
-                );
+                let values = &mut self.values[..picks.len()];
+                scale_by(values, &work.projection, move |deviation, variance| {
+                    inverse_variance_ratio(deviation, variance, covariance)
+                });
             }
             work.add_directions(&self.values);
         }

@@ -32,10 +32,8 @@ fn gammas(pulls: &Pulls, action: usize) -> [Gamma<f64>; 2] {
 pub(crate) fn build(arguments: &mut Arguments) -> Result<Box<dyn AnyPolicy>> {
     let actions = arguments.count("n_actions")?;
     let pulls = Pulls::new(actions)?;
-    Policy::boxed(
-        Indexed::new(BetaTs { gammas: vec![gammas(&pulls, 0); actions], pulls }, actions),
-        arguments,
-    )
+    let rule = BetaTs { gammas: vec![gammas(&pulls, 0); actions], pulls };
+    Policy::boxed(Indexed::new(rule, actions), arguments)
 }
 
 impl IndexRule for BetaTs {
@@ -50,10 +48,8 @@ impl IndexRule for BetaTs {
             self.gammas.iter().enumerate().filter(|&(action, _)| call.available.contains(action))
         {
             // The odds rank as the chance does.
-            top.offer(
-                hits.sample(&mut call.generator) / misses.sample(&mut call.generator).max(1e-300),
-                action,
-            );
+            let hits = hits.sample(&mut call.generator);
+            top.offer(hits / misses.sample(&mut call.generator).max(1e-300), action);
         }
         Ok(())
     }

@@ -53,13 +53,8 @@ pub(crate) fn build(arguments: &mut Arguments) -> Result<Box<dyn AnyPolicy>> {
         limits::distribution("prior", prior.values(), table.functions())?;
         costs = prior.values().iter().map(|chance| -chance.ln()).collect();
     }
-    Policy::boxed(
-        Indexed::new(
-            FiniteTs { costs: table.costs(&costs)?, table, likelihood, masses: Vec::new() },
-            given.dim(),
-        ),
-        arguments,
-    )
+    let rule = FiniteTs { costs: table.costs(&costs)?, table, likelihood, masses: Vec::new() };
+    Policy::boxed(Indexed::new(rule, given.dim()), arguments)
 }
 
 impl FiniteTs {
@@ -92,8 +87,8 @@ pub fn is_bernoulli(table: &Rows, family: &str) -> Result<bool> {
     if !["gaussian", "bernoulli"].contains(&family) {
         return Err(Error::must_be(
             "family",
-            "\"gaussian\" or \"bernoulli\"",
-            format_args!("{family:?}"),
+            r#""gaussian" or "bernoulli""#,
+            format!("{family:?}"),
         ));
     }
     for row in (0..table.len()).filter(|_| family == "bernoulli") {
@@ -182,11 +177,8 @@ impl IndexRule for FiniteTs {
                 let mut alive = self.costs.within(f64::MAX);
                 if !alive.any(|function| outcomes().all(|(costs, _)| costs[function].is_finite())) {
                     let got = format_args!("{reward:?} for action {action}");
-                    return Err(Error::must_be(
-                        "reward",
-                        "possible under some function that is still in play",
-                        got,
-                    ));
+                    let requirement = "possible under some function that is still in play";
+                    return Err(Error::must_be("reward", requirement, got));
                 }
                 drop(alive);
                 outcomes().for_each(|(costs, share)| self.costs.add(costs, None, share));

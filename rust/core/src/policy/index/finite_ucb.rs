@@ -51,10 +51,8 @@ pub(crate) fn build(arguments: &mut Arguments) -> Result<Box<dyn AnyPolicy>> {
     };
     let threshold = (table.functions() as f64).ln() - arguments.number("delta", limits::risk)?.ln();
     let scale = table.half_precision(arguments.number("noise_sd", limits::non_negative)?)?;
-    Policy::boxed(
-        Indexed::new(FiniteUcb { scale, table, threshold, losses, ball }, actions),
-        arguments,
-    )
+    let rule = FiniteUcb { scale, table, threshold, losses, ball };
+    Policy::boxed(Indexed::new(rule, actions), arguments)
 }
 
 impl Ball {

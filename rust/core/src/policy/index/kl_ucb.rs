@@ -22,13 +22,8 @@ pub struct KlUcb {
 
 pub(crate) fn build(arguments: &mut Arguments) -> Result<Box<dyn AnyPolicy>> {
     let actions = arguments.count("n_actions")?;
-    Policy::boxed(
-        Indexed::new(
-            KlUcb { pulls: Pulls::new(actions)?, negentropies: vec![0.0; actions] },
-            actions,
-        ),
-        arguments,
-    )
+    let rule = KlUcb { pulls: Pulls::new(actions)?, negentropies: vec![0.0; actions] };
+    Policy::boxed(Indexed::new(rule, actions), arguments)
 }
 
 fn negentropy(p: f64) -> f64 {

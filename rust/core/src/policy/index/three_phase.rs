@@ -140,12 +140,8 @@ impl IndexRule for ThreePhase {
         if self.recovering {
             return self.pulls.means();
         }
-        let means = search::evaluate(
-            &self.model,
-            &self.actions.rows("actions"),
-            Quantity::Mean,
-            &Cancel::never(),
-        );
+        let rows = self.actions.rows("actions");
+        let means = search::evaluate(&self.model, &rows, Quantity::Mean, &Cancel::never());
         means.expect("the actions have been checked")
     }
 
@@ -233,10 +229,8 @@ impl IndexRule for ThreePhase {
         let stored::Phases { spanner, model, plan, recovering, cursor } =
             required(stored, "phases")?;
         let [actions, dim] = self.actions.shape();
-        expect(
-            (1..=dim).contains(&spanner.len()) && spanner.iter().all(|&at| at < actions),
-            "spanner",
-        )?;
+        let are_actions = spanner.iter().all(|&at| at < actions);
+        expect((1..=dim).contains(&spanner.len()) && are_actions, "spanner")?;
         expect(cursor <= actions, "cursor")?;
         self.model.restore(model)?;
         expect(self.model.dim() == dim, "dim")?;

@@ -230,10 +230,8 @@ impl<M: Mixer> Learner for Directed<M> {
 
     fn merge(&mut self, merge: Merge<Self>, cancel: &Cancel) -> Result<()> {
         let Merge { other, base, arms } = merge;
-        self.linear.merge(
-            Merge { other: &other.linear, base: base.map(|base| &base.linear), arms },
-            cancel,
-        )?;
+        let merge = Merge { other: &other.linear, base: base.map(|base| &base.linear), arms };
+        self.linear.merge(merge, cancel)?;
         let before = base.map_or(0, |base| base.mixing.mixer.discarded());
         self.mixing.mixer.add_discarded(other.mixing.mixer.discarded().saturating_sub(before));
         Ok(())

@@ -130,12 +130,8 @@ impl Learner for Linear {
                 call.cancel.check()?;
             }
             let spread = spread(&mut call.generator);
-            out.copy_from_slice(draw.around(
-                &ridge.estimates()[0],
-                ridge.factor(),
-                spread,
-                &mut call.generator,
-            ));
+            let theta = &ridge.estimates()[0];
+            out.copy_from_slice(draw.around(theta, ridge.factor(), spread, &mut call.generator));
         }
         Ok(Some(draws))
     }

@@ -49,10 +49,8 @@ pub fn per_arm(
     let template: &Policy<Linear> = (template as &dyn Any).downcast_ref().ok_or_else(unfit)?;
     let policy = template.map(|linear| match linear.count() {
         _ if linear.model.prior().is_flat() => Err(unfit()),
-        0 => Ok(PerArm::new(
-            linear.ranker.rule.clone(),
-            ArmsModel::new(linear.model.prior(), arms, intercept)?,
-        )),
+        0 => ArmsModel::new(linear.model.prior(), arms, intercept)
+            .map(|model| PerArm::new(linear.ranker.rule.clone(), model)),
         count => Err(Error::must_be("template", "untrained", format_args!("a count of {count}"))),
     });
     Ok(Box::new(policy?))
@@ -125,25 +123,13 @@ impl PerArm {
             contexts.clear();
             for row in (part * size..).take(out.len() / width) {
                 let generator = &mut decisions.generator(row);
-                contexts.push(
-                    model,
-                    &rows,
-                    row,
-                    rule.ranking(model.stats(), generator),
-                    generator,
-                )?;
+                let ranking = rule.ranking(model.stats(), generator);
+                contexts.push(model, &rows, row, ranking, generator)?;
             }
             job(contexts, arms, part * size, out)
         };
-        threads::split_with(
-            parts,
-            total,
-            decisions.requests.cancel,
-            contexts,
-            Default::default,
-            fill,
-        )
-        .map(drop)
+        let cancel = decisions.requests.cancel;
+        threads::split_with(parts, total, cancel, contexts, Default::default, fill).map(drop)
     }
 }
 
@@ -308,12 +294,8 @@ impl Learner for PerArm {
             let spread = spread(&mut call.generator).scaled(model.variance_scale());
             for (arm, out) in out.chunks_mut(dim).enumerate() {
                 model.write_theta(arm, &mut theta);
-                out.copy_from_slice(draw.around(
-                    &theta,
-                    model.arm(arm).factor(),
-                    spread,
-                    &mut call.generator,
-                ));
+                let factor = model.arm(arm).factor();
+                out.copy_from_slice(draw.around(&theta, factor, spread, &mut call.generator));
             }
         }
         Ok(Some(draws))

@@ -21,10 +21,8 @@ pub struct EllipsoidUcb {
 
 pub(crate) fn build(arguments: &mut Arguments) -> Result<Box<dyn AnyPolicy>> {
     let prior = Prior::flat(arguments.count("dim")?)?;
-    Policy::boxed(
-        Linear::new(EllipsoidUcb { beta: arguments.number("beta", limits::non_negative)? }, prior)?,
-        arguments,
-    )
+    let rule = EllipsoidUcb { beta: arguments.number("beta", limits::non_negative)? };
+    Policy::boxed(Linear::new(rule, prior)?, arguments)
 }
 
 impl Rule for EllipsoidUcb {

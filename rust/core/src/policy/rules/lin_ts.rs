@@ -46,13 +46,8 @@ pub(crate) fn build(arguments: &mut Arguments) -> Result<Box<dyn AnyPolicy>> {
         prior =
             prior.with_covariance(covariance.rows("prior_cov"), noise_sd.ok_or_else(missing)?)?;
     }
-    Policy::boxed(
-        Linear::new(
-            LinTs { noise_sd, ridge: prior.precision(), inflation },
-            arguments.discounted(prior)?,
-        )?,
-        arguments,
-    )
+    let rule = LinTs { noise_sd, ridge: prior.precision(), inflation };
+    Policy::boxed(Linear::new(rule, arguments.discounted(prior)?)?, arguments)
 }
 
 impl Rule for LinTs {

@@ -50,7 +50,7 @@ pub struct CatalogueCache {
     /// The cost of searches since.
     spent: f64,
     shortlists: Vec<Shortlist>,
-    /// The last search's best rows, which give the next one its first floor.
+    /// The last search's best rows, which give the next one its first threshold.
     seeds: Vec<u32>,
     /// Whether every row is known to lie in the span of the data.
     pub is_spanned: bool,
@@ -171,14 +171,8 @@ impl Workspace {
         self.bases.clear();
         for picks in RowSelection::range(0..centres.len()).chunks(BATCH) {
             let query = NormBound { theta: &self.scaled_theta, slope: rounding };
-            kernel::bound_by_norm(
-                Isa::active(),
-                &centres,
-                picks,
-                query,
-                f64::INFINITY,
-                &mut self.batch,
-            );
+            let batch = &mut self.batch;
+            kernel::bound_by_norm(Isa::active(), &centres, picks, query, f64::INFINITY, batch);
             self.bases.extend_from_slice(&self.batch.scores()[..picks.len()]);
         }
     }
@@ -196,7 +190,7 @@ impl CatalogueCache {
         self.catalogue.as_ptr() == Arc::as_ptr(catalogue) && self.epoch == epoch
     }
 
-    /// Whether to measure every width. Scoring only the rows that reach the floor leaves the bounds
+    /// Whether to measure every width. Scoring only the rows that reach the threshold leaves the bounds
     /// of all the others crowded just under it, which defeats both shortlists and coarse codes.
     #[inline]
     fn wants_widths(&self, rows: &Rows, now: Version) -> bool {
@@ -223,7 +217,7 @@ impl CatalogueCache {
         }
     }
 
-    /// Raises the floor to what the last search's best rows score now.
+    /// Raises the threshold to what the last search's best rows score now.
     #[inline]
     fn seed(&self, job: &Job, scan: &mut Scan) -> Result<()> {
         for picks in RowSelection::List(&self.seeds).chunks(BATCH) {
@@ -249,7 +243,7 @@ impl CatalogueCache {
             bases,
             widths: &self.widths,
         };
-        // The group with the best centre goes first, to raise the floor for all the others.
+        // The group with the best centre goes first, to raise the threshold for all the others.
         let favourite =
             (0..bases.len()).fold(0, |best, at| if bases[at] > bases[best] { at } else { best });
         search.visit(state, favourite, &mut self.shortlists[favourite])?;

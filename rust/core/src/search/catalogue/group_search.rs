@@ -139,7 +139,7 @@ impl GroupSearch<'_> {
         }
     }
 
-    /// Scans codes, and queues each row whose bound reaches the floor.
+    /// Scans codes, and queues each row whose bound reaches the threshold.
     #[inline]
     fn scan_codes(
         &self,
@@ -156,13 +156,9 @@ impl GroupSearch<'_> {
             if state.found.is_dense() {
                 state.visited.scanned += (blocks - first).min(RUN) * BLOCK;
             }
-            for at in set_bits(rows.scan(
-                Isa::active(),
-                query,
-                first..blocks,
-                threshold,
-                &mut state.found,
-            )) {
+            let passed =
+                rows.scan(Isa::active(), query, first..blocks, threshold, &mut state.found);
+            for at in set_bits(passed) {
                 let (&bounds, passed) = state.found.block(at);
                 state.visited.flagged += passed.count_ones() as usize;
                 for lane in set_bits(passed) {
@@ -185,7 +181,7 @@ impl GroupSearch<'_> {
         self.job.rows.prefetch(row as usize);
         state.rows.push(row);
         state.places.push(place);
-        // Small batches raise the floor sooner; large ones are cheaper by the row.
+        // Small batches raise the threshold sooner; large ones are cheaper by the row.
         let full = state.rows.len() >= if state.visited.scored < 32 { 8 } else { 32 };
         if full {
             self.flush(state)?;

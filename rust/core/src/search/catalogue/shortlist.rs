@@ -104,11 +104,8 @@ impl Shortlist {
             .get(kernel::highest(Isa::active(), widths_by_slot))
             .map(|&width| width.into());
 
-        Blocks { codes: &group.codes, widths }.bound_all(
-            Isa::active(),
-            &query.codes,
-            &mut scratch.bounds,
-        );
+        let blocks = Blocks { codes: &group.codes, widths };
+        blocks.bound_all(Isa::active(), &query.codes, &mut scratch.bounds);
         let bounds = &scratch.bounds.as_flattened()[..group.rows.len()];
         let blocks = group.rows.len().div_ceil(BLOCK * SHARE);
         let kept = (blocks * BLOCK).min(bounds.len());

@@ -76,12 +76,8 @@ impl<'a> BatchedArgmax<'a> {
             return Ok(());
         }
         for (first, out) in (first..).step_by(BATCH).zip(out.chunks_mut(BATCH)) {
-            self.model.read_contexts(
-                contexts,
-                RowSelection::range(first..first + out.len()),
-                &mut work.x,
-                &mut work.contexts,
-            )?;
+            let picks = RowSelection::range(first..first + out.len());
+            self.model.read_contexts(contexts, picks, &mut work.x, &mut work.contexts)?;
             let rows = Rows::doubles("contexts", &work.contexts, dim);
             let all = RowSelection::range(0..out.len());
             let mut best = [f64::NEG_INFINITY; BATCH];
@@ -94,11 +90,8 @@ impl<'a> BatchedArgmax<'a> {
                 work.tile.score(isa, &rows, all, query, f64::INFINITY, &mut work.batch);
                 for ((out, best), &score) in out.iter_mut().zip(&mut best).zip(work.batch.scores())
                 {
-                    (*out, *best) = std::hint::select_unpredictable(
-                        score > *best,
-                        (arm.into(), score),
-                        (*out, *best),
-                    );
+                    let (new, old) = ((arm.into(), score), (*out, *best));
+                    (*out, *best) = std::hint::select_unpredictable(score > *best, new, old);
                 }
             }
         }

@@ -88,7 +88,7 @@ impl Scan {
         kernel::bound_by_norm(Isa::active(), job.rows, picks, query, threshold, &mut self.batch);
         let passed = self.forward(job, picks, |scan, row| {
             scan.for_f32.push(row as u32);
-            // Small batches raise the floor sooner; large ones are cheaper by the row.
+            // Small batches raise the threshold sooner; large ones are cheaper by the row.
             let enough = if scan.top.threshold() > f64::NEG_INFINITY { BATCH / 2 } else { 8 };
             if scan.for_f32.len() < enough { Ok(()) } else { scan.flush_f32(job) }
         })?;
@@ -103,14 +103,8 @@ impl Scan {
         else {
             return self.exact(job, picks).map(drop);
         };
-        self.tile.bound(
-            Isa::active(),
-            job.rows,
-            picks,
-            query_f32,
-            self.top.threshold(),
-            &mut self.batch,
-        );
+        let threshold = self.top.threshold();
+        self.tile.bound(Isa::active(), job.rows, picks, query_f32, threshold, &mut self.batch);
         let passed = self.forward(job, picks, |scan, row| {
             scan.for_exact.push(row as u32);
             if scan.for_exact.len() < 8 { Ok(()) } else { scan.flush_exact(job) }
@@ -119,7 +113,7 @@ impl Scan {
         Ok(())
     }
 
-    /// Hands on each row whose bound in `self.batch` still reaches the rising floor. Counts them.
+    /// Hands on each row whose bound in `self.batch` still reaches the rising threshold. Counts them.
     #[inline]
     fn forward(
         &mut self,

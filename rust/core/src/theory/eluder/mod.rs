@@ -111,11 +111,8 @@ pub fn is_independent(
     if let Some(column) =
         predecessors.iter().chain([&action]).find(|&&column| column >= table.dim())
     {
-        return Err(Error::must_be(
-            "each action",
-            format_args!("from 0 to {}", table.dim() - 1),
-            column,
-        ));
+        let requirement = format_args!("from 0 to {}", table.dim() - 1);
+        return Err(Error::must_be("each action", requirement, column));
     }
     let bar = limits::non_negative("eps", eps)?.powi(2) / STRICTLY;
     for f in 0..table.len() {

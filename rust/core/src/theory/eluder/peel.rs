@@ -56,14 +56,8 @@ impl Peeler {
                 *work = 0;
                 clock.check()?;
             }
-            kernel::intervals(
-                Isa::active(),
-                &pairs.gaps,
-                reaching,
-                &own[..size],
-                low..high,
-                intervals,
-            );
+            let isa = Isa::active();
+            kernel::intervals(isa, &pairs.gaps, reaching, &own[..size], low..high, intervals);
             intervals[start..]
                 .sort_unstable_by(|a, b| b.low.total_cmp(&a.low).then(a.high.total_cmp(&b.high)));
             levels.push(Level { start, done: low, pair: 0 });

@@ -38,7 +38,7 @@ struct Search<'a> {
 struct Walker {
     part: usize,
     set: Vec<usize>,
-    /// The live tallies at each depth.
+    /// The live partial sums at each depth.
     levels: Vec<Vec<PartialSums>>,
     peeler: Peeler,
     nodes: usize,
@@ -140,14 +140,9 @@ impl Search<'_> {
                 .get_disjoint_mut([action, action + 1])
                 .expect("sized for every action");
 
-            kernel::survivors(
-                Isa::active(),
-                here,
-                include.then(|| &self.pairs.gaps[action]),
-                Completion { cheapest, with_largest },
-                self.pairs.floor,
-                next,
-            );
+            let added = include.then(|| &self.pairs.gaps[action]);
+            let completion = Completion { cheapest, with_largest };
+            kernel::survivors(Isa::active(), here, added, completion, self.pairs.floor, next);
             if next.is_empty() {
                 continue;
             }

@@ -48,11 +48,7 @@ pub fn lower_bound(
     limits::each("theta", theta, limits::magnitude)?;
     limits::positive("noise_sd", noise_sd)?;
     if !(1e-10..1.0).contains(&tolerance) {
-        return Err(Error::must_be(
-            "tol",
-            "at least 1e-10 and below 1",
-            format_args!("{tolerance:?}"),
-        ));
+        return Err(Error::must_be("tol", "at least 1e-10 and below 1", format!("{tolerance:?}")));
     }
     // c does not depend on the coordinates, so no threshold below may depend on their units.
     let theta = Col::from_iter(
