@@ -22,6 +22,8 @@ class Rule:
     """Whether it has scores, and so a top k."""
 
     discount: float = 1.0
+    tunes: bool = False
+    """Whether it learns its prior, so that no fixed ridge describes it."""
 
     @property
     def merges(self):
@@ -76,6 +78,11 @@ GLMS = [
         lambda dim, **kw: eluder.GLMTS(dim, family="poisson", **kw),
         family="poisson",
     ),
+]
+
+SELF_TUNING = [
+    Rule("RandUCB", eluder.RandUCB, tunes=True),
+    _forgetting(eluder.RandUCB, 0.99, tunes=True),
 ]
 
 
@@ -248,9 +255,10 @@ def _bind(kind, rule, **fixed):
 SUBJECTS = {
     **{
         rule.name: _bind(Features, rule)
-        for rule in [*RULES, ELLIPSOID, *MIXERS, *GLMS, *FORGETTERS]
+        for rule in [*RULES, ELLIPSOID, *MIXERS, *GLMS, *FORGETTERS, *SELF_TUNING]
     },
     **{f"PerArm-{rule.name}": _bind(Arms, rule) for rule in RULES + GLMS + FORGETTERS[:2]},
+    **{f"PerArm-{rule.name}": _bind(Arms, rule) for rule in SELF_TUNING},
     **{f"PerArm-{rule.name}-textbook": _bind(Arms, rule, intercept=False) for rule in RULES[:3]},
 }
 EVERYONE = SUBJECTS | {name: _bind(Indices, name) for name in INDEX_RULES}

@@ -7,7 +7,7 @@ from eluder.directed import IDS, AsymptoticIDS, TradeOff
 from eluder.finite import FiniteTS, FiniteUCB, tabulate
 from eluder.glm import GLMTS, GLMUCB
 from eluder.index import KLUCB, UCB, BetaTS, ThreePhase
-from eluder.linear import OFUL, EllipsoidUCB, LinGreedy, LinTS, LinUCB
+from eluder.linear import OFUL, EllipsoidUCB, LinGreedy, LinTS, LinUCB, RandUCB
 from eluder.per_arm import PerArm
 from eluder.results import SimulationResult
 from eluder.saving import load
@@ -37,6 +37,7 @@ __all__ = [
     "LinTS",
     "LinUCB",
     "PerArm",
+    "RandUCB",
     "SimulationResult",
     "Tabular",
     "ThreePhase",

@@ -143,3 +143,25 @@ class LinGreedy(OnFeatures):
         seed: int | None = None,
     ) -> None:
         self._init_policy("LinGreedy", locals())
+
+
+class RandUCB(OnFeatures):
+    """Randomised optimism, on a model that learns its own units and prior. It has nothing to tune.
+
+    It plays the highest mean + sigma·|u|·width, where sigma is the learnt noise level and u is one
+    standard normal draw for the whole decision (after Vaswani, Mehrabian, Durand and Kveton, 2020).
+    Under `PerArm`, an arm that has had few of the plays gets more optimism, a term that has no
+    proof. Exact ties go at random, and the propensities of `decide` are exact.
+
+    Features and rewards may have any scale and offset. A decision costs at most O(K·d²). An update
+    costs O(d²), and O(d³) for each arm whenever the data have grown by half.
+
+    Args:
+        dim: The number of features. The model adds a constant by itself.
+        discount: Each update multiplies the weight of all earlier data by this, so that the policy
+            remembers about 1 / (1 − discount) updates.
+        seed: Fixes every decision.
+    """
+
+    def __init__(self, dim: int, *, discount: float = 1.0, seed: int | None = None) -> None:
+        self._init_policy("RandUCB", locals())

@@ -1,7 +1,7 @@
 //! The methods that `PerArm` inherits.
 
-use eluder_core::model::{ArmsModel, Quantity};
-use eluder_core::policy::{PerArm, per_arm};
+use eluder_core::model::Quantity;
+use eluder_core::policy::{NamedArms, named_arms, per_arm};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
@@ -47,8 +47,8 @@ fn evaluate<'py>(
     lock(this)?.evaluate(this.py(), shown, quantity)
 }
 
-fn model(state: &mut State) -> PyResult<&mut ArmsModel> {
-    Ok(state.policy.downcast::<PerArm>().or_raise()?.model_mut())
+fn model(state: &mut State) -> PyResult<&mut dyn NamedArms> {
+    named_arms(&mut *state.policy).or_raise()
 }
 
 #[pymethods]

@@ -2,8 +2,9 @@
 
 use eluder_core::policy::Work;
 use pyo3::prelude::*;
+use pyo3::types::PyFloat;
 
-use crate::arrays::output;
+use crate::arrays::{output, vector};
 use crate::columns::{Growth, Names, names};
 use crate::errors::{OrRaise, bad_type};
 use crate::guarded::{Guard, Guarded, run};
@@ -69,6 +70,9 @@ impl PolicyBase {
     }
 }
 
+/// The centre of each column, the baseline of the rewards, and the prior variances there.
+type LearntPrior = (Vec<f64>, f64, Vec<f64>);
+
 /// A policy with a model of the reward in terms of features.
 #[pyclass(module = "eluder._native", frozen, subclass, extends = PolicyBase)]
 pub struct ModelBase;
@@ -108,6 +112,27 @@ impl ModelBase {
         let (shape, theta) =
             PolicyBase::lock(this.as_super())?.policy.learner().theta().or_raise()?;
         output(this.py(), theta, &shape)
+    }
+
+    /// The constant term of a self-tuning model: `predict(x)` is `offset` plus the slopes times `x`.
+    ///
+    /// A `PerArm` has one for each arm. It is None for a model with a fixed prior.
+    #[getter]
+    fn offset<'py>(this: &Bound<'py, Self>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let state = PolicyBase::lock(this.as_super())?;
+        let offsets = state.policy.learner().offsets().or_raise()?;
+        Ok(offsets.map(|offsets| match state.labels {
+            Some(_) => vector(this.py(), offsets),
+            None => PyFloat::new(this.py(), offsets[0]).into_any(),
+        }))
+    }
+
+    
+    fn _learnt_prior(this: &Bound<Self>) -> PyResult<Option<LearntPrior>> {
+        let state = PolicyBase::lock(this.as_super())?;
+        Ok(state.policy.learner().tuning().map(|tuning| {
+            (tuning.centres().to_vec(), tuning.scaling().baseline(), tuning.prior_variances())
+        }))
     }
 
     /// The number of features.

@@ -163,6 +163,40 @@ pub struct Arm<'a> {
 }
 
 #[derive(Serialize, Deserialize)]
+pub struct Tuning<'a> {
+    pub arms: Vec<Option<Box<Moments<'a>>>>,
+    /// Each column's lowest and highest distinct values, in ascending order.
+    pub extremes: Vec<Floats<'a>>,
+    pub centres: Floats<'a>,
+    pub gains: Floats<'a>,
+    pub baseline: f64,
+    pub variances: Floats<'a>,
+    pub count: u64,
+    pub due: u64,
+    pub weight_scale: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Moments<'a> {
+    pub rows: f64,
+    pub weight: f64,
+    pub origin: Floats<'a>,
+    pub mean: Floats<'a>,
+    /// The lower triangle, row by row.
+    pub scatter: Floats<'a>,
+    pub copied: bool,
+    pub since: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct SelfTuning<'a, Scaled> {
+    pub tuning: Tuning<'a>,
+    pub intercept: bool,
+    /// What a learner with a fixed prior holds, in the scaled units.
+    pub scaled: Scaled,
+}
+
+#[derive(Serialize, Deserialize)]
 pub struct Index<'a> {
     pub count: u64,
     pub pulls: Option<Pulls<'a>>,

@@ -24,6 +24,12 @@ pub fn update(dim: usize) -> f64 {
     20.0 + (dim * dim) as f64 / 8.0
 }
 
+/// Working out a regression from sums of products.
+#[inline]
+pub fn solve(dim: usize) -> f64 {
+    2000.0 + (dim * dim * (dim + 300)) as f64 / 40.0
+}
+
 /// Merging two regressions.
 pub fn merge(dim: usize) -> f64 {
     3.0 * dim as f64 * update(dim)

@@ -17,6 +17,7 @@ mod ridge;
 mod saving;
 mod shared;
 mod span;
+mod tuning;
 
 pub use arms::{ArmMatch, ArmsModel};
 pub use family::Family;
@@ -30,3 +31,4 @@ pub use reward_stats::RewardStats;
 pub use ridge::{Draw, Quantity, Ridge, Spread};
 pub use shared::{SharedModel, Version};
 pub use span::Span;
+pub use tuning::{Posterior, Scaling, Tuning, Update};

@@ -36,6 +36,12 @@ impl Prior {
         Ok(Self { dim, ridge: 0.0, mean: None, covariance: None, family: None, discount: 1.0 })
     }
 
+    /// Mean 0 and this `V⁻¹`.
+    pub(super) fn of_covariance(factor: UdFactor) -> Self {
+        let (dim, covariance) = (factor.dim(), Some(factor.into()));
+        Self { dim, ridge: 1.0, mean: None, covariance, family: None, discount: 1.0 }
+    }
+
     /// Centres the prior on `mean`.
     pub fn with_mean(self, mean: &[f64]) -> Result<Self> {
         limits::length("prior_mean", mean.len(), self.dim)?;
@@ -80,7 +86,7 @@ impl Prior {
     }
 
     /// The same with `count` more features, of mean 0 and with the ridge.
-    pub(super) fn grown(&self, count: usize) -> Result<Self> {
+    pub fn grown(&self, count: usize) -> Result<Self> {
         if count > limits::MAX_DIM - self.dim {
             let room = limits::MAX_DIM - self.dim;
             let most = format_args!("at most {room}, for {} features in all", limits::MAX_DIM);

@@ -133,6 +133,12 @@ impl RewardStats {
         self.count
     }
 
+    /// The count, less what has been forgotten.
+    #[inline]
+    pub fn remembered(&self) -> f64 {
+        self.remembered
+    }
+
     /// What is subtracted from every reward before it is learnt.
     #[inline]
     pub fn offset(&self) -> f64 {

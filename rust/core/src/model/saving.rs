@@ -4,7 +4,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::arms::{Arm, ArmsModel};
+use super::arms::{Arm, ArmsModel, Provenance};
 use super::glm::Glm;
 use super::prior::Prior;
 use super::reward_stats::{ResidualSums, RewardStats};
@@ -63,8 +63,8 @@ impl ArmsModel {
             Ok(Box::new(stored::Arm {
                 regression: store_regression(&arm.ridge, prior)?,
                 history: arm.history.as_deref().map(|glm| store_history(glm, prior)).transpose()?,
-                copied: arm.copied,
-                since: arm.since,
+                copied: arm.provenance.copied,
+                since: arm.provenance.since,
             }))
         }
         let each = size_of::<stored::Arm>() + 32 * self.coefficients();
@@ -96,7 +96,8 @@ impl ArmsModel {
             let ridge = restore_regression(arm.regression, dim, prior)?;
             let history = restore_history(arm.history, dim, prior)?;
             expect(ridge.count() > 0, "count")?;
-            *out = Some(Arm { ridge, history, copied: arm.copied, since: arm.since });
+            let provenance = Provenance { copied: arm.copied, since: arm.since };
+            *out = Some(Arm { ridge, history, provenance });
         }
         restore_stats(&mut self.stats, &stored.tally)?;
         expect(stored.age < forgetting::longest_period(prior.discount()), "age")?;

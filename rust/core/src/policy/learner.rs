@@ -9,7 +9,7 @@ use super::batch::Decisions;
 use super::propensity::{Propensities, PropensityOptions};
 use crate::format::Label;
 use crate::kernel::Rows;
-use crate::model::{ArmMatch, Quantity};
+use crate::model::{ArmMatch, Quantity, Tuning};
 use crate::search::{Call, Offer, Offers, TopK};
 use crate::{Cancel, Error, Result, limits};
 
@@ -224,6 +224,16 @@ pub trait Learner: Any + Send + Sync {
     /// The shape of its coefficients, and their estimates.
     fn theta(&self) -> Result<(Vec<usize>, Vec<f64>)> {
         Err(unsupported("show coefficients"))
+    }
+
+    /// The constant term of each arm's mean, or of the only one, if it learns that by itself.
+    fn offsets(&self) -> Result<Option<Vec<f64>>> {
+        Ok(None)
+    }
+
+    /// The units and the prior that it has learnt, if it learns those.
+    fn tuning(&self) -> Option<&Tuning> {
+        None
     }
 
     /// `count` draws of its coefficients, one after another, if it decides by drawing them.

@@ -3,7 +3,7 @@
 use serde::de::IgnoredAny;
 
 use super::any::{AnyPolicy, Names};
-use super::learners::per_arm::{PerArm, per_arm};
+use super::per_arm::{KEYS, per_arm};
 
 use super::recipe::Recipe;
 use super::registry::Registry;
@@ -30,7 +30,7 @@ fn restore(
     let mut file: stored::File<IgnoredAny> = reader.parse()?;
     let recipe = Recipe::restore(std::mem::take(&mut file.arguments))?;
     let mut policy = registry.build(&file.class, &recipe, Some(0), cancel)?;
-    let is_per_arm = file.learnt.contains_key(PerArm::KEY);
+    let is_per_arm = KEYS.iter().any(|&key| file.learnt.contains_key(key));
     if is_per_arm {
         policy = per_arm(&*policy, 1, false)?;
     }

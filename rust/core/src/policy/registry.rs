@@ -4,7 +4,7 @@ use super::any::AnyPolicy;
 use super::arguments::{ArgumentSource, Arguments};
 use super::ids::{asymptotic, gaussian};
 use super::index::{beta_ts, finite_ts, finite_ucb, kl_ucb, three_phase, ucb};
-use super::rules::{ellipsoid_ucb, glm, lin_greedy, lin_ts, lin_ucb, oful};
+use super::rules::{ellipsoid_ucb, glm, lin_greedy, lin_ts, lin_ucb, oful, rand_ucb};
 use crate::{Cancel, Error, Result};
 
 /// Reads a class's arguments, and makes an untrained policy of them.
@@ -21,6 +21,7 @@ pub const CLASSES: Registry = Registry(&[
     ("EllipsoidUCB", ellipsoid_ucb::build),
     ("LinTS", lin_ts::build),
     ("LinGreedy", lin_greedy::build),
+    ("RandUCB", rand_ucb::build),
     ("IDS", gaussian::build),
     ("AsymptoticIDS", asymptotic::build),
     ("GLMUCB", glm::build_ucb),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::catalogue::index::Catalogue;
 use crate::kernel::Rows;
+use crate::{Cancel, Result};
 
 /// What one decision is shown.
 #[derive(Clone, Copy)]
@@ -83,6 +84,25 @@ impl<'a> Offers<'a> {
         match self {
             Self::Sets { rows, .. } | Self::Contexts(rows) => *rows,
             Self::Indices(_) => Rows::empty(),
+        }
+    }
+
+    /// The same decisions, with other features.
+    pub fn with_rows<'b>(&self, rows: Rows<'b>) -> Offers<'b> {
+        match *self {
+            Self::Sets { count, height, .. } => Offers::Sets { rows, count, height },
+            Self::Contexts(_) => Offers::Contexts(rows),
+            Self::Indices(count) => Offers::Indices(count),
+        }
+    }
+
+    /// Checks all features, naming a fault by its place in the caller's argument.
+    pub fn check(&self, cancel: &Cancel) -> Result<()> {
+        match self {
+            Self::Sets { count, .. } => {
+                (0..*count).try_for_each(|index| self.get(index).rows().check_all(cancel))
+            }
+            _ => self.rows().check_all(cancel),
         }
     }
 

@@ -10,6 +10,7 @@ use super::offer::Offer;
 use super::query::Query;
 use super::scan::plain::PlainScan;
 use super::scan::stages::Job;
+use super::ties::{Ranked, write_with_random_ties};
 use super::top_k::TopK;
 use crate::Result;
 use crate::kernel::{BATCH, Isa, Posterior, RowSelection};
@@ -58,6 +59,24 @@ impl RowSearch {
             self.plain.run(job, all)?;
         }
         self.plain.scan.top.found()
+    }
+
+    /// Fills `out` with the best available rows, with exact ties in the order that `seed` gives.
+    pub fn write_with_random_ties(
+        &mut self,
+        query: Query,
+        call: &Call,
+        seed: u64,
+        out: &mut [i64],
+    ) -> Result<()> {
+        struct Rows<'a>(&'a mut RowSearch, Query<'a>, &'a Call<'a>);
+        impl Ranked for Rows<'_> {
+            fn best(&mut self, k: usize) -> Result<&mut TopK> {
+                self.0.top_k(self.1, k, self.2)
+            }
+        }
+        let count = call.available.count(call.offer.shape()[0]);
+        write_with_random_ties(&mut Rows(self, query, call), count, seed, out)
     }
 
     /// `k` available rows, chosen and ordered uniformly.

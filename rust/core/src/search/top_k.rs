@@ -104,7 +104,8 @@ impl TopK {
         self.sorted().iter().map(|entry| entry.1 as usize)
     }
 
-    fn sorted(&mut self) -> &[(f64, u32)] {
+    /// The best `k` with their scores, best first.
+    pub(super) fn sorted(&mut self) -> &[(f64, u32)] {
         if self.k == 1 {
             return &std::slice::from_ref(&self.bar)[..usize::from(self.bar.1 != u32::MAX)];
         }

@@ -1,35 +1,12 @@
 //! Arms and features that come and go, and the data of other copies.
 
-use super::{Arm, ArmsModel, check_size};
+use super::{Arm, ArmMatch, ArmsModel, MergedArm, Provenance, check_size};
 use crate::kernel::{Padded, WeightedRow, threads};
 use crate::model::footprint::Footprint;
 use crate::model::reward_stats::ResidualSums;
 use crate::model::ridge::{NewFeatures, Ridge};
 use crate::model::{cost, merge};
 use crate::{Cancel, Error, Result, limits};
-
-const COPIED_TWICE: &str = "was copied from another in both policies, whose data would count twice: \
-                            copy it before they part, and pass that state as base";
-const RESTARTED: &str = "must have kept what it knew in base, but it has started afresh";
-
-/// Where one arm of a merged model is, in each of the three that it is merged from.
-#[derive(Clone, Copy, Debug)]
-pub struct ArmMatch {
-    /// In the model that is merged into.
-    pub own: Option<usize>,
-    /// In the model that is added.
-    pub other: Option<usize>,
-    /// In the state that both started from.
-    pub base: Option<usize>,
-}
-
-impl Arm {
-    /// Whether this is the arm `start` of a model that had this count, and not a later one of its name.
-    fn continues(&self, start: &Self, count: u64) -> bool {
-        self.copied == start.copied
-            && if self.copied { self.since == start.since } else { self.since < count }
-    }
-}
 
 impl ArmsModel {
     /// Adds an arm at the end: untrained, or with a copy of what the arm `like` has learnt.
@@ -42,7 +19,8 @@ impl ArmsModel {
         let regrown = usize::from(is_full) * 2 * size_of_val(&self.arms[..]);
         limits::reserve("the new arm", copied + regrown)?;
         let model = like.and_then(|arm| self.arms[arm].clone());
-        self.arms.push(model.map(|arm| Arm { copied: true, since: self.stats.count(), ..arm }));
+        let provenance = Provenance::copy(self.stats.count());
+        self.arms.push(model.map(|arm| Arm { provenance, ..arm }));
         self.clock += 1;
         self.stamps.push(self.clock);
         Ok(())
@@ -117,33 +95,15 @@ impl ArmsModel {
                 let own = self.shifted(places.own, offset);
                 let added = other.shifted(places.other, offset);
                 let start = base.and_then(|base| base.shifted(places.base, offset));
-                *out = match (own, added, start) {
-                    (own, _, _) if places.other.is_none() => own,
-                    (only, None, None) | (None, only, None) => only,
-                    (Some(own), Some(added), None) if own.copied && added.copied => {
-                        return Err(Error::Arm(at, COPIED_TWICE));
+                let provenances = [&own, &added, &start].map(|arm| Some(arm.as_ref()?.provenance));
+                *out = match (places.merged(at, provenances, base_count)?, own, added) {
+                    (MergedArm::Sum(provenance), Some(own), Some(added)) => {
+                        let start = start.as_ref().map_or(&self.untrained, |start| &start.ridge);
+                        let ridge = sum(own.ridge, &added.ridge, start, residual_sums, cancel)?;
+                        Some(Arm { ridge, provenance, ..own })
                     }
-                    (Some(own), Some(added), None) => {
-                        let copied = own.copied || added.copied;
-                        let ridge =
-                            sum(own.ridge, &added.ridge, &self.untrained, residual_sums, cancel)?;
-                        Some(Arm { ridge, copied, ..own })
-                    }
-                    (Some(own), Some(added), Some(start))
-                        if added.continues(&start, base_count) =>
-                    {
-                        Some(Arm {
-                            ridge: sum(
-                                own.ridge,
-                                &added.ridge,
-                                &start.ridge,
-                                residual_sums,
-                                cancel,
-                            )?,
-                            ..own
-                        })
-                    }
-                    _ => return Err(Error::Arm(at, RESTARTED)),
+                    (MergedArm::Added, _, added) => added,
+                    (_, own, _) => own,
                 };
                 Ok(())
             },

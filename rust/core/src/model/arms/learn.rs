@@ -228,7 +228,7 @@ impl ArmsModel {
 }
 
 /// The row numbers, sorted by arm and then by row.
-fn grouped(arms: &[i64], count: usize) -> Vec<u32> {
+pub(in crate::model) fn grouped(arms: &[i64], count: usize) -> Vec<u32> {
     let mut order: Vec<_> = (0..arms.len() as u32).collect();
     if arms.len() < count {
         order.sort_by_key(|&row| arms[row as usize]);

@@ -11,8 +11,11 @@
 mod change;
 mod evaluate;
 mod learn;
+mod provenance;
 
-pub use change::ArmMatch;
+pub(super) use learn::grouped;
+pub use provenance::ArmMatch;
+pub(super) use provenance::{MergedArm, Provenance};
 
 use super::footprint::Footprint;
 use super::forgetting;
@@ -54,15 +57,12 @@ pub(super) struct Arm {
     pub(super) ridge: Ridge<2>,
     /// For a generalised linear model, whose prior is not centred.
     pub(super) history: Option<Box<Glm<2>>>,
-    /// Whether it began as a copy of another arm.
-    pub(super) copied: bool,
-    /// The whole model's count before the arm had data.
-    pub(super) since: u64,
+    pub(super) provenance: Provenance,
 }
 
 impl Arm {
-    fn new(ridge: Ridge<2>, since: u64) -> Self {
-        Self { ridge, history: None, copied: false, since }
+    pub(super) fn new(ridge: Ridge<2>, since: u64) -> Self {
+        Self { ridge, history: None, provenance: Provenance::fresh(since) }
     }
 
     /// Becomes what it would be if this much had been added to each of its rewards.

@@ -16,7 +16,7 @@ use crate::{Cancel, Result, limits};
 /// One regression for all actions, and a rule that ranks them.
 #[derive(Clone)]
 pub struct Linear {
-    pub(super) model: SharedModel,
+    pub(crate) model: SharedModel,
     pub(super) ranker: Ranker,
 }
 

@@ -5,3 +5,4 @@ pub(super) mod indexed;
 pub(super) mod linear;
 pub(super) mod per_arm;
 pub(super) mod ranker;
+pub(super) mod self_tuning;

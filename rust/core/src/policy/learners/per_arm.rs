@@ -1,6 +1,5 @@
 //! A ranking rule on one model for each arm: a context comes in and an arm's number goes out.
 
-use std::any::Any;
 use std::sync::Arc;
 
 use rand::RngExt;
@@ -9,15 +8,15 @@ use super::linear::Linear;
 use crate::format::{Label, stored};
 use crate::kernel::{BATCH, Padded, Rows, threads};
 use crate::model::{ArmsModel, Draw, Footprint, Observations, Quantity, cost};
-use crate::policy::any::AnyPolicy;
+
 use crate::policy::batch::{Availability, Decisions};
-use crate::policy::generic::Policy;
+
 use crate::policy::learner::{Example, Examples, Learner, Merge, Work};
 use crate::policy::propensity::{Propensities, PropensityOptions};
 use crate::policy::rule::Rule;
 use crate::search::{
     ArgmaxWorkspace, ArmsCache, BatchedArgmax, Call, ContextBatch, Draws, Offer, PreparedArms,
-    Ranking, TopK,
+    Ranking, winning_chances,
 };
 use crate::{Cancel, Error, Result, limits};
 
@@ -32,28 +31,48 @@ pub struct PerArm {
 /// A copy starts with no caches.
 impl Clone for PerArm {
     fn clone(&self) -> Self {
-        Self::new(self.rule.clone(), self.model.clone())
+        self.with_model(self.model.clone())
     }
 }
 
-/// A policy with the rule, prior and seed of an untrained template, and a model for each arm.
-pub fn per_arm(
-    template: &dyn AnyPolicy,
-    arms: usize,
-    intercept: bool,
-) -> Result<Box<dyn AnyPolicy>> {
-    let class = template.recipe().class;
-    let unfit = || {
-        Error::Unsupported(format!("template must rank arms under a prior, which {class} does not"))
-    };
-    let template: &Policy<Linear> = (template as &dyn Any).downcast_ref().ok_or_else(unfit)?;
-    let policy = template.map(|linear| match linear.count() {
-        _ if linear.model.prior().is_flat() => Err(unfit()),
-        0 => ArmsModel::new(linear.model.prior(), arms, intercept)
-            .map(|model| PerArm::new(linear.ranker.rule.clone(), model)),
-        count => Err(Error::must_be("template", "untrained", format_args!("a count of {count}"))),
-    });
-    Ok(Box::new(policy?))
+/// A learner whose caller adds and removes arms.
+pub trait NamedArms {
+    /// Adds an arm at the end: untrained, or with a copy of what the arm `like` has learnt.
+    fn add_arm(&mut self, like: Option<usize>) -> Result<()>;
+
+    /// Removes an arm, and moves the later ones up.
+    fn remove_arm(&mut self, arm: usize) -> Result<()>;
+
+    /// Whether each arm's coefficients end in an intercept.
+    fn has_intercept(&self) -> bool;
+}
+
+impl NamedArms for PerArm {
+    fn add_arm(&mut self, like: Option<usize>) -> Result<()> {
+        self.model.add_arm(like)
+    }
+
+    fn remove_arm(&mut self, arm: usize) -> Result<()> {
+        self.model.remove_arm(arm)
+    }
+
+    fn has_intercept(&self) -> bool {
+        self.model.has_intercept()
+    }
+}
+
+impl Linear {
+    /// Its rule and prior, with an untrained model for each arm.
+    pub(crate) fn per_arm(&self, arms: usize, intercept: bool) -> Result<PerArm> {
+        let model = ArmsModel::new(self.model.prior(), arms, intercept)?;
+        Ok(PerArm::new(self.ranker.rule.clone(), model))
+    }
+}
+
+/// Checks that the policy which errors call `name` has an intercept exactly if this one does.
+pub(super) fn check_same_intercept(name: &str, own: bool, other: bool) -> Result<()> {
+    let fault = || Error::Invalid(format!("the intercept of {name} must be this policy's"));
+    (own == other).then_some(()).ok_or_else(fault)
 }
 
 impl PerArm {
@@ -64,20 +83,9 @@ impl PerArm {
         Self { rule, model, cache: ArmsCache::default(), contexts: ContextBatch::default() }
     }
 
-    /// What has been learnt, to add and remove arms.
-    pub fn model_mut(&mut self) -> &mut ArmsModel {
-        &mut self.model
-    }
-
-    /// The best `k` arms of one decision.
-    #[inline]
-    fn top(&mut self, k: usize, call: &mut Call) -> Result<&mut TopK> {
-        let Self { rule, model, cache, contexts } = self;
-        let ranking = rule.ranking(model.stats(), &mut call.generator);
-        contexts.start(model, ranking, call)?;
-        let arms = cache.prepare(model, ranking, 1);
-        contexts.screen(arms);
-        contexts.top_k(arms, 0, call.available, k)
+    /// The same rule, on another model.
+    pub(super) fn with_model(&self, model: ArmsModel) -> Self {
+        Self::new(self.rule.clone(), model)
     }
 
     /// Writes the best arm at each context, with a context in each lane, if that is the quicker way.
@@ -141,7 +149,8 @@ fn prepare<'a>(
     count: usize,
 ) -> PreparedArms<'a> {
     let (_, ranking) = rule.kind(model.stats());
-    cache.prepare(model, ranking, if matches!(ranking, Ranking::Sampled(_)) { 0 } else { count })
+    let is_screened = !matches!(ranking, Ranking::Sampled(_) | Ranking::Randomised(_));
+    cache.prepare(model, ranking, if is_screened { count } else { 0 })
 }
 
 /// Adds the chance of each arm.
@@ -159,6 +168,10 @@ fn add_propensities(
         });
     }
     let (uniform, ranking) = rule.split_uniform(model.stats(), &mut call.generator);
+    if let Ranking::Randomised(optimism) = ranking {
+        winning_chances(contexts.lines(model, optimism, call)?, |arm, chance| out.add(arm, chance));
+        return Ok(());
+    }
     contexts.start(model, ranking, call)?;
     contexts.screen(arms);
     out.add_uniform(uniform);
@@ -221,12 +234,13 @@ impl Learner for PerArm {
     }
 
     #[inline]
-    fn best(&mut self, call: &mut Call) -> Result<usize> {
-        Ok(self.top(1, call)?.best())
-    }
-
     fn top_k(&mut self, call: &mut Call, out: &mut [i64]) -> Result<()> {
-        self.top(out.len(), call).map(|top| top.write(out))
+        let Self { rule, model, cache, contexts } = self;
+        let ranking = rule.ranking(model.stats(), &mut call.generator);
+        contexts.start(model, ranking, call)?;
+        let arms = cache.prepare(model, ranking, 1);
+        contexts.screen(arms);
+        contexts.write_top(arms, 0, call.available, out)
     }
 
     fn propensities(&mut self, call: &mut Call, out: &mut Propensities) -> Result<()> {
@@ -245,7 +259,7 @@ impl Learner for PerArm {
             contexts.screen(arms);
             out.chunks_mut(k).enumerate().try_for_each(|(position, out)| {
                 decisions.with_available(first + position, |available| {
-                    contexts.top_k(arms, position, available, k).map(|top| top.write(out))
+                    contexts.write_top(arms, position, available, out)
                 })
             })
         })
@@ -328,16 +342,14 @@ impl Learner for PerArm {
     }
 
     fn check_merge(&self, name: &str, other: &Self) -> Result<()> {
-        if other.model.has_intercept() != self.model.has_intercept() {
-            return Err(Error::Invalid(format!("the intercept of {name} must be this policy's")));
-        }
+        check_same_intercept(name, self.has_intercept(), other.has_intercept())?;
         self.model.prior().check_mergeable()
     }
 
     fn merge(&mut self, merge: Merge<Self>, cancel: &Cancel) -> Result<()> {
         let base = merge.base.map(|base| &base.model);
         let model = self.model.merged(&merge.other.model, base, merge.arms, cancel)?;
-        *self = Self::new(self.rule.clone(), model);
+        *self = self.with_model(model);
         Ok(())
     }
 

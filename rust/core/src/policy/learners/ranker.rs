@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use crate::model::{Draw, SharedModel};
+use crate::model::{Draw, Quantity, SharedModel};
 use crate::policy::propensity::Propensities;
 use crate::policy::rule::Rule;
-use crate::search::{Call, Draws, Query, Ranking, RowSearch, uniform_scores};
+use crate::search::{
+    Call, Draws, Line, Query, Ranking, RowSearch, evaluate, uniform_scores, winning_chances,
+};
 use crate::{Generator, Result};
 
 /// A rule, with workspace and caches for searching under one shared model.
@@ -38,8 +40,30 @@ fn resolve<'a>(
             let theta = draw.around(mean.estimate, model.ridge().factor(), spread, generator);
             Some(Query { theta, ..mean })
         }
+        Ranking::Randomised(optimism) => {
+            Some(Query::optimistic(model, optimism.noise_sd * optimism.draw))
+        }
         Ranking::Uniform => None,
     }
+}
+
+/// Fills `out` with the best available rows, best first.
+fn write_top(
+    search: &mut RowSearch,
+    draw: &mut Draw,
+    model: &SharedModel,
+    ranking: Ranking,
+    call: &mut Call,
+    out: &mut [i64],
+) -> Result<()> {
+    let top = match (resolve(model, ranking, draw, &mut call.generator), ranking) {
+        (Some(query), Ranking::Randomised(optimism)) => {
+            return search.write_with_random_ties(query, call, optimism.tie_seed, out);
+        }
+        (Some(query), _) => search.top_k(query, out.len(), call),
+        (None, _) => search.shuffle(out.len(), call),
+    };
+    top.map(|top| top.write(out))
 }
 
 impl Ranker {
@@ -50,6 +74,11 @@ impl Ranker {
     #[inline(always)]
     pub(crate) fn best(&mut self, model: &SharedModel, call: &mut Call) -> Result<usize> {
         let ranking = self.rule.ranking(model.stats(), &mut call.generator);
+        if let Ranking::Randomised(_) = ranking {
+            let mut best = [0];
+            return write_top(&mut self.search, &mut self.draw, model, ranking, call, &mut best)
+                .map(|()| best[0] as usize);
+        }
         match resolve(model, ranking, &mut self.draw, &mut call.generator) {
             Some(query) => self.search.best(&query, call),
             None => Ok(self.search.shuffle(1, call)?.best()),
@@ -63,11 +92,7 @@ impl Ranker {
         out: &mut [i64],
     ) -> Result<()> {
         let ranking = self.rule.ranking(model.stats(), &mut call.generator);
-        match resolve(model, ranking, &mut self.draw, &mut call.generator) {
-            Some(query) => self.search.top_k(query, out.len(), call),
-            None => self.search.shuffle(out.len(), call),
-        }
-        .map(|top| top.write(out))
+        write_top(&mut self.search, &mut self.draw, model, ranking, call, out)
     }
 
     pub(crate) fn scores(&mut self, model: &SharedModel, call: &mut Call) -> Result<Vec<f64>> {
@@ -96,6 +121,19 @@ impl Ranker {
             });
         }
         let (uniform, ranking) = self.rule.split_uniform(model.stats(), &mut call.generator);
+        if let Ranking::Randomised(optimism) = ranking {
+            let rows = call.offer.rows();
+            let means = evaluate(model, &rows, Quantity::Mean, call.cancel)?;
+            let widths = evaluate(model, &rows, Quantity::Width, call.cancel)?;
+            let line = |row| Line {
+                candidate: row,
+                intercept: means[row],
+                slope: optimism.noise_sd * widths[row],
+            };
+            let lines = (0..rows.len()).filter(|&row| call.available.contains(row)).map(line);
+            winning_chances(lines.collect(), |row, chance| out.add(row, share * chance));
+            return Ok(());
+        }
         let query = resolve(model, ranking, &mut self.draw, &mut call.generator);
         let best = self.search.best(&query.expect("the uniform part is split off"), call)?;
         out.add_uniform(share * uniform);

@@ -6,3 +6,4 @@ pub(super) mod lin_greedy;
 pub(super) mod lin_ts;
 pub(super) mod lin_ucb;
 pub(super) mod oful;
+pub(super) mod rand_ucb;

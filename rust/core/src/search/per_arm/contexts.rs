@@ -10,7 +10,9 @@ use crate::kernel::{self, ContextF32, Isa, Padded, Rows};
 use crate::model::{ArmsModel, Spread};
 use crate::search::available::{Available, uniform_scores};
 use crate::search::call::Call;
-use crate::search::ranking::{Draws, Ranking};
+use crate::search::envelope::Line;
+use crate::search::ranking::{Draws, RandomOptimism, Ranking};
+use crate::search::ties::{Ranked, write_with_random_ties};
 use crate::search::top_k::TopK;
 use crate::{Generator, Result, random};
 
@@ -33,6 +35,8 @@ struct Entry {
     order: Order,
     /// Each arm's multiplier, under `Order::Drawn`.
     draws: Vec<f64>,
+    /// If exact ties go at random.
+    tie_seed: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -128,7 +132,16 @@ impl ContextBatch {
         let entry = &mut self.entries[self.len];
         model.read_context(contexts, row, &mut entry.x)?;
         entry.norm = entry.x.norm();
+        entry.tie_seed = None;
         entry.order = match ranking {
+            Ranking::Randomised(optimism) => {
+                let drawn = optimism.arm_slope() * optimism.draw;
+                let multiplier = |arm| optimism.arm_fixed(model.arm(arm).count()) + drawn;
+                entry.draws.clear();
+                entry.draws.extend((0..model.arms()).map(multiplier));
+                entry.tie_seed = Some(optimism.tie_seed);
+                Order::Drawn { noise_var: 1.0, prior_var: 0.0 }
+            }
             Ranking::Sampled(spread) if spread.noise + spread.prior > 0.0 => {
                 let spread = spread.scaled(model.variance_scale());
                 let scale = spread.noise.max(spread.prior);
@@ -170,7 +183,45 @@ impl ContextBatch {
         arms_f32.bound(Isa::active(), model.stats().centre(), queries);
     }
 
-    /// The best `k` available arms at the context in this position.
+    /// Fills `out` with the best available arms at the context in this position, best first.
+    #[inline]
+    pub fn write_top(
+        &mut self,
+        arms: PreparedArms,
+        position: usize,
+        available: &Available,
+        out: &mut [i64],
+    ) -> Result<()> {
+        struct Arms<'a>(&'a mut ContextBatch, PreparedArms<'a>, usize, &'a Available);
+        impl Ranked for Arms<'_> {
+            fn best(&mut self, k: usize) -> Result<&mut TopK> {
+                self.0.top_k(self.1, self.2, self.3, k)
+            }
+        }
+        let Some(seed) = self.entries[position].tie_seed else {
+            return self.top_k(arms, position, available, out.len()).map(|top| top.write(out));
+        };
+        let count = available.count(arms.model.arms());
+        write_with_random_ties(&mut Arms(self, arms, position, available), count, seed, out)
+    }
+
+    /// The score of each available arm at the call's context, as a line in the draw.
+    pub fn lines(
+        &mut self,
+        model: &ArmsModel,
+        optimism: RandomOptimism,
+        call: &mut Call,
+    ) -> Result<Vec<Line>> {
+        self.start(model, Ranking::Mean, call)?;
+        let line = |arm| {
+            let (mean, variance) = model.moments(arm, &self.entries[0].x);
+            let intercept = mean + optimism.arm_fixed(model.arm(arm).count()) * variance.sqrt();
+            Line { candidate: arm, intercept, slope: optimism.arm_slope() * variance.sqrt() }
+        };
+        Ok((0..model.arms()).filter(|&arm| call.available.contains(arm)).map(line).collect())
+    }
+
+    /// The best `k` available arms at the context in this position. Exact ties go to the lowest.
     #[inline]
     pub fn top_k(
         &mut self,
