@@ -114,6 +114,48 @@ class Arms:
         return self.for_each_arm(lambda model: model.width(rows)[0])
 
 
+class GivenPrior:
+    """A ridge regression for each arm, under whatever prior a self-tuning policy has by now."""
+
+    def __init__(self, policy, arms=(None,), discount=1.0):
+        self.policy, self.arms, self.discount = policy, arms, discount
+        self.history = []
+
+    def update(self, *arguments):
+        *arm, row, reward, weight = arguments
+        if weight:
+            self.history.append((arm[0] if arm else None, row, reward, weight))
+
+    def moments(self, rows):
+        centres, baseline, variances, scale = map(np.array, self.policy._learnt_prior())
+        assert 1 <= scale <= 1.1  # forgetting may weigh all rows up by this much
+
+        def scaled(rows):
+            offsets = np.reshape(rows, (-1, len(centres))) - centres
+            # A column that has never varied has no scale yet, and its reference leaves it out.
+            return np.column_stack([offsets, np.ones(len(offsets))]) * np.sqrt(variances)
+
+        probes, means, widths = scaled(rows), [], []
+        for arm in self.arms:
+            precision, moment = np.eye(len(variances)), np.zeros(len(variances))
+            for time, (played, row, reward, weight) in enumerate(self.history, 1):
+                if played == arm:
+                    z = scaled(row)[0]
+                    weight = weight * scale * self.discount ** (len(self.history) - time)
+                    precision += weight * np.outer(z, z)
+                    moment += weight * (reward - baseline) * z
+            pulled = np.linalg.solve(precision, probes.T).T
+            means.append(baseline + pulled @ moment)
+            widths.append(np.sqrt((pulled * probes).sum(axis=1)))
+        return np.concatenate(means), np.concatenate(widths)
+
+    def predict(self, rows):
+        return self.moments(rows)[0]
+
+    def width(self, rows):
+        return self.moments(rows)[1]
+
+
 class Glm:
     """The penalised maximum-likelihood estimate, by damped Newton steps from zero."""
 

@@ -117,6 +117,8 @@ class Features:
         self.rule, self.count, self.dim = rule, count, dim
         self.policy = rule.make(dim, seed=seed)
         self.model = reference.Ridge(dim, rule.ridge, rule.discount)
+        if rule.tunes:
+            self.model = reference.GivenPrior(self.policy, discount=rule.discount)
         self.choices = list(range(count))
 
     def offer(self, rng):
@@ -187,6 +189,8 @@ class Arms(Features):
         self.choices = [f"arm {number}" for number in range(count)]
         self.policy = eluder.PerArm(rule.make(dim, seed=seed), self.choices, intercept=intercept)
         self.model = reference.Arms(self.choices, dim, intercept, rule.discount)
+        if rule.tunes:
+            self.model = reference.GivenPrior(self.policy, self.choices, rule.discount)
 
     def offer(self, rng):
         return rng.standard_normal(self.dim)
@@ -233,6 +237,13 @@ class Indices:
         twin = copy.deepcopy(self.policy)
         values = [twin.predict().tolist(), twin.probabilities().tolist()]
         return twin.count, None, [*values, [twin.select() for _ in range(8)]]
+
+
+def refit(*subjects):
+    """Have each self-tuning model learn its prior from all of its rows, as any merge does."""
+    for subject in subjects:
+        if subject.rule.tunes:
+            subject.policy.merge(type(subject)(subject.rule, subject.count, subject.dim).policy)
 
 
 def run(subject, policy, rounds, seed=3):

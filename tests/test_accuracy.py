@@ -117,6 +117,45 @@ def test_the_accuracy_table_holds_streamed_and_batched(name):
         assert prediction <= CASES[name].prediction_error
 
 
+def exact_under_learnt_prior(policy, case, gram, probes):
+    """Return the means and variances of a self-tuning model, where `gram` starts with a 1."""
+    centres, baseline, variances, _ = policy._learnt_prior()
+    size, dim = case.basis.shape
+    to_scaled = mpmath.zeros(size + 2, dim + 2)
+    to_scaled[0, :] = mpmath.matrix([[*np.negative(centres), 1, -baseline]])
+    to_scaled[1 : size + 1, :dim] = mpmath.matrix(case.basis.tolist())
+    to_scaled[size + 1, dim + 1] = BITS
+    to_scaled *= mpmath.diag([*map(mpmath.sqrt, variances), 1])
+    sums = to_scaled.T * mpmath.matrix(gram.tolist()) * to_scaled
+    inverse = (sums[: dim + 1, : dim + 1] + mpmath.eye(dim + 1)) ** -1
+    theta = inverse * sums[: dim + 1, dim + 1]
+    rows = [(mpmath.matrix([[1, *probe, 0]]) * to_scaled)[:, : dim + 1] for probe in probes]
+    return np.array([[baseline + (z * theta)[0], (z * inverse * z.T)[0]] for z in rows], float).T
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_self_tuning_model_meets_the_table_under_its_learnt_prior(name, rng):
+    case, gram, seen = CASES[name], 0, 0
+    streamed, batched = (eluder.RandUCB(case.basis.shape[1]) for _ in range(2))
+    worst = np.zeros((2, 2))
+    for checkpoint in CHECKPOINTS[:-1]:
+        integers = case.integers(rng, seen, checkpoint - seen)
+        signal = integers[:, -1] / np.abs(integers[:, -1]).max(initial=1.0)
+        targets = np.round((1 + signal) / BITS + noise(rng, len(integers)) / 2)
+        gram += exact_gram(np.column_stack([np.ones(len(integers)), integers, targets]))
+        rows, rewards, seen = integers @ case.basis, targets * BITS, checkpoint
+        batched.update_batch(rows, rewards)
+        deque(map(streamed.update, rows, rewards.tolist()), maxlen=0)
+        for errors, policy in zip(worst, (streamed, batched), strict=True):
+            with mpmath.workprec(256):
+                means, variances = exact_under_learnt_prior(policy, case, gram, integers[-12:])
+            variance = np.abs(policy.width(rows[-12:]) ** 2 / variances - 1).max()
+            prediction = np.abs(policy.predict(rows[-12:]) - means).max() / np.abs(means).max()
+            errors[:] = np.maximum(errors, (variance, prediction))
+    print(f"{name}, self-tuning: variance {worst[:, 0]}, prediction {worst[:, 1]}")
+    assert (worst <= (case.variance_error, case.prediction_error)).all()
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_one_large_batch_from_cold_is_as_accurate(name, rng):
     case = CASES[name]

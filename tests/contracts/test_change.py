@@ -5,6 +5,7 @@ import copy
 import numpy as np
 import pandas as pd
 import pytest
+from subjects import refit
 
 
 def assert_alike(subject, other):
@@ -40,6 +41,7 @@ def test_merged_shards_equal_one_policy_trained_on_everything(make_any, sizes, r
         merged.policy.merge(shard, base=base)
     for batch in (common, *batches):
         whole.policy.update_batch(*batch)
+    refit(whole)
     assert_alike(merged, whole)
 
 

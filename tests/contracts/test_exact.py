@@ -4,7 +4,7 @@ import copy
 
 import numpy as np
 import pytest
-from subjects import Features
+from subjects import Features, refit
 
 SHAPES = [(1, 1), (3, 2), (10, 5), (65, 9), (203, 31), (1003, 17)]
 
@@ -25,7 +25,8 @@ def test_decisions_equal_a_direct_solve(make, count, dim, rng):
         np.testing.assert_allclose(
             policy.predict(offer), prior_mean + model.predict(offer), atol=1e-8
         )
-        np.testing.assert_allclose(policy.width(offer), model.width(offer), rtol=1e-8)
+        if policy.count > 1 or not subject.rule.tunes:  # which has no scales until rows differ
+            np.testing.assert_allclose(policy.width(offer), model.width(offer), rtol=1e-8)
         choice = policy.select(offer)
         if subject.rule.alpha and not subject.rule.family:
             expected = subject.expected_scores(offer)
@@ -65,6 +66,10 @@ def test_top_k_and_available_follow_the_scores(make_ranker, count, dim, rng):
             assert copy.copy(subject.policy).select(offer, available=available) in listed
             if subject.rule.name == "LinGreedy":  # its random order is drawn among the available
                 assert len(set(best) & set(listed)) == k
+            elif subject.rule.tunes:  # its exact ties go at random
+                assert len(set(best) & set(listed)) == k
+                places = [[subject.choices.index(item) for item in top] for top in (best, expected)]
+                assert list(scores[places[0]]) == list(scores[places[1]])
             else:
                 assert best == expected
 
@@ -78,6 +83,9 @@ def test_exact_ties_go_to_the_lowest_index(make_ranker, count, rng):
     else:
         offer = subject.offer(rng)
     scores = copy.copy(subject.policy).scores(offer)
+    if subject.rule.tunes:
+        assert len(set(scores)) == 1
+        pytest.skip("its ties go at random, as test_rand_ucb.py checks")
     if subject.rule.alpha or (subject.offer_name == "actions" and "TS" in subject.rule.name):
         assert len(set(scores)) == 1
         assert list(subject.policy.top_k(offer, 3)) == subject.choices[:3]
@@ -126,6 +134,9 @@ def test_a_batch_update_equals_its_rows_in_order(make, rows, dim, rng):
     batched.policy.update_batch(*keys, features, rewards, weights=weights)
     for *arguments, weight in zip(*keys, features, rewards, weights, strict=True):
         streamed.policy.update(*arguments, weight=weight)
+    if batched.rule.tunes and not batched.rule.merges:
+        pytest.skip("it learns its prior once a batch; test_self_tuning.py checks the posterior")
+    refit(batched, streamed)
     (count, _, values), (_, _, expected) = batched.behaviour(), streamed.behaviour()
     assert count == streamed.policy.count == np.count_nonzero(weights)
     for value, other in zip(values, expected, strict=True):
@@ -165,5 +176,6 @@ def test_feedback_may_come_in_any_order(make, rng):
     for at, shuffled in enumerate(rng.permutation(90)):
         early.policy.update(*feedback[at])
         late.policy.update(*feedback[shuffled])
+    refit(early, late)
     for value, other in zip(early.behaviour()[2], late.behaviour()[2], strict=True):
         np.testing.assert_allclose(value, other, rtol=1e-8, atol=1e-10)

@@ -12,6 +12,7 @@ from pathlib import Path
 import eluder
 import numpy as np
 import pytest
+from subjects import refit
 from subjects import EVERYONE
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and interval timers")
@@ -47,6 +48,7 @@ def test_eight_threads_lose_no_update(make_any):
     if shared.rule.merges and shared.rule.name != "ThreePhase":
         for batch in batches:
             alone.policy.update_batch(*batch)
+        refit(shared, alone)
         np.testing.assert_allclose(
             shared.policy.predict(*shown), alone.policy.predict(*shown), atol=1e-9
         )

@@ -1,5 +1,6 @@
 //! The methods that every policy inherits, and those of every policy that has features.
 
+use eluder_core::model::{LearntPrior, Tuning};
 use eluder_core::policy::Work;
 use pyo3::prelude::*;
 use pyo3::types::PyFloat;
@@ -70,9 +71,6 @@ impl PolicyBase {
     }
 }
 
-/// The centre of each column, the baseline of the rewards, and the prior variances there.
-type LearntPrior = (Vec<f64>, f64, Vec<f64>);
-
 /// A policy with a model of the reward in terms of features.
 #[pyclass(module = "eluder._native", frozen, subclass, extends = PolicyBase)]
 pub struct ModelBase;
@@ -127,12 +125,8 @@ impl ModelBase {
         }))
     }
 
-    
     fn _learnt_prior(this: &Bound<Self>) -> PyResult<Option<LearntPrior>> {
-        let state = PolicyBase::lock(this.as_super())?;
-        Ok(state.policy.learner().tuning().map(|tuning| {
-            (tuning.centres().to_vec(), tuning.scaling().baseline(), tuning.prior_variances())
-        }))
+        Ok(PolicyBase::lock(this.as_super())?.policy.learner().tuning().map(Tuning::learnt_prior))
     }
 
     /// The number of features.

@@ -31,4 +31,4 @@ pub use reward_stats::RewardStats;
 pub use ridge::{Draw, Quantity, Ridge, Spread};
 pub use shared::{SharedModel, Version};
 pub use span::Span;
-pub use tuning::{Posterior, Scaling, Tuning, Update};
+pub use tuning::{LearntPrior, Posterior, Scaling, Tuning, Update};

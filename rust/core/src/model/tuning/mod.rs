@@ -46,6 +46,10 @@ pub struct Tuning {
     epoch: u64,
 }
 
+/// The centre of each column, the baseline of the rewards, the prior variance of each slope and of
+/// the mean at the centre, and what forgetting has multiplied the weight of all data by.
+pub type LearntPrior = (Vec<f64>, f64, Vec<f64>, f64);
+
 #[derive(Clone, Debug)]
 struct ArmData {
     moments: Moments,
@@ -103,16 +107,17 @@ impl Tuning {
         self.epoch
     }
 
-    /// The prior variance of each raw coefficient and then of the intercept at the centre, in
-    /// units of the noise variance.
-    pub fn prior_variances(&self) -> Vec<f64> {
+    /// The present prior, in the raw units.
+    pub fn learnt_prior(&self) -> LearntPrior {
         let gains = self.scaling.gains.iter().chain(&[1.0]);
-        self.variances.iter().zip(gains).map(|(variance, gain)| variance * gain * gain).collect()
-    }
-
-    /// The centre of each column.
-    pub fn centres(&self) -> &[f64] {
-        &self.scaling.centres
+        let variances =
+            self.variances.iter().zip(gains).map(|(variance, gain)| variance * gain * gain);
+        (
+            self.scaling.centres.clone(),
+            self.scaling.baseline,
+            variances.collect(),
+            self.weight_scale,
+        )
     }
 
     /// Roughly the memory of an arm's sums, which is also that of its posterior.

@@ -61,7 +61,7 @@ impl Posterior {
         if let Some(solution) = self.arms.pop().flatten() {
             model.ridge = solution.into_ridge(self.stats.count());
         }
-        model.stats = self.stats;
+        (model.ridge.count, model.stats) = (self.stats.count(), self.stats);
         model
     }
 
