@@ -1,7 +1,6 @@
 """Randomised optimism: its scores, its exact propensities and its ties."""
 
 import collections
-import copy
 import itertools
 
 import eluder
@@ -54,17 +53,18 @@ def test_propensities_are_the_shares_of_many_decisions(is_shared, rng):
 
 
 def test_two_actions_have_the_chances_of_the_closed_form(rng):
-    policy, actions = eluder.RandUCB(1, seed=0), np.array([[1.0], [-4.0]])
-    rows = rng.uniform(-1, 1, (8, 1))
-    policy.update_batch(rows, rows[:, 0] + rng.standard_normal(8))
-    (gap,), (extra,) = -np.diff(policy.predict(actions)), np.diff(policy.width(actions))
-    twin = copy.copy(policy)
-    draws = [(twin.scores(actions) - twin.predict(actions))[0] for _ in range(20_000)]
-    noise_sd = np.sqrt(np.mean(np.square(draws))) / policy.width(actions)[0]
-    overtaking = np.clip(gap / (noise_sd * extra), 0, None)
-    expected = 2 * stats.norm.sf(overtaking)
-    assert 0.02 < expected < 0.98
-    assert policy.probabilities(actions)[1] == pytest.approx(expected, abs=0.01)
+    policy, rows = eluder.RandUCB(1, seed=0), rng.uniform(-1, 1, (8, 1))
+    policy.update_batch(rows, 0.3 * rows[:, 0] + rng.standard_normal(8))
+    centre = rows.mean(axis=0, keepdims=True)
+    draws = [policy.scores(centre) - policy.predict(centre) for _ in range(20_000)]
+    noise_sd, chances = np.sqrt(np.mean(np.square(draws))) / policy.width(centre)[0], []
+    for distance in (1, 2, 4, 100):
+        # The second action is worse, and less certain.
+        actions = np.vstack([centre, centre - distance * np.sign(policy.theta)])
+        (gap,), (extra,) = -np.diff(policy.predict(actions)), np.diff(policy.width(actions))
+        chances.append(2 * stats.norm.sf(gap / (noise_sd * extra)))
+        assert policy.probabilities(actions)[1] == pytest.approx(chances[-1], abs=0.01)
+    assert np.ptp(chances) > 0.1
 
 
 @pytest.mark.parametrize("count", [4, 300])
@@ -84,3 +84,15 @@ def test_tied_rows_come_in_every_order_and_never_pass_a_better_one(rng):
     assert stats.chisquare(list(orders.values())).pvalue > 1e-3
     chances = policy.probabilities(actions, available=[0, 2, 3, 5])
     assert chances == pytest.approx([1 / 3, 0, 1 / 3, 0, 0, 1 / 3])
+
+
+@pytest.mark.parametrize("count", [40, 3000, 60_000])
+@pytest.mark.parametrize("prepare", [np.array, eluder.ActionSet])
+def test_every_search_finds_each_copy_of_the_best_row(count, prepare, rng):
+    actions, copies = rng.uniform(-1, 1, (count, 6)), [1, count // 2, count - 1]
+    actions[copies] = 1.5
+    policy, rows = eluder.RandUCB(6, seed=0), rng.uniform(-1, 1, (500, 6))
+    policy.update_batch(rows, rows.sum(axis=1))
+    offer = prepare(actions)
+    for _ in range(2):  # a catalogue is indexed only once it has been used a few times
+        assert {policy.select(offer) for _ in range(60)} == set(copies)

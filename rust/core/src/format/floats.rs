@@ -21,6 +21,8 @@ pub enum Floats<'a> {
     Values(Cow<'a, [f64]>),
     /// The entries above the diagonal of `U`, column by column.
     Upper(&'a UdFactor),
+    /// These, one after another.
+    Joined(Vec<&'a [f64]>),
 }
 
 impl FromIterator<f64> for Floats<'_> {
@@ -39,13 +41,14 @@ impl<'a> Floats<'a> {
     pub fn count(&self) -> usize {
         match self {
             Self::Values(values) => values.len(),
+            Self::Joined(parts) => parts.iter().map(|part| part.len()).sum(),
             Self::Upper(factor) => factor.dim() * (factor.dim() - 1) / 2,
         }
     }
 
     /// The values that were read, if there are `len` of them and all are in this range.
     pub fn read(self, what: &str, len: usize, range: RangeInclusive<f64>) -> Result<Vec<f64>> {
-        let Self::Values(values) = self else { unreachable!("a factor is only ever written") };
+        let Self::Values(values) = self else { unreachable!("the other forms are only written") };
         expect(values.len() == len && all_in(&values, range), what)?;
         Ok(values.into_owned())
     }
@@ -55,6 +58,9 @@ impl Serialize for Floats<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         match self {
             Self::Values(values) => write_pieces(self.count(), values.iter().copied(), out),
+            Self::Joined(parts) => {
+                write_pieces(self.count(), parts.iter().copied().flatten().copied(), out)
+            }
             Self::Upper(factor) => {
                 let columns =
                     (0..factor.dim()).flat_map(|j| (0..j).map(move |i| factor.upper(i, j)));

@@ -19,8 +19,8 @@ pub use function_pairs::{
     Completion, Interval, PartialSums, STRICTLY, intervals, restrict, smallest, survivors,
 };
 pub use ids::{BatchValues, Covariance, Posterior, Projection, filter_indices};
-pub use linalg::{Gram, RowBlock, UdFactor, WeightedRow, products};
-pub use matrix::{BATCH, Batch, OwnedRows, RowSelection, Rows, Values};
+pub use linalg::{Gram, RowBlock, Symmetric, UdFactor, WeightedRow, products};
+pub use matrix::{BATCH, Batch, OwnedRows, RowSelection, Rows, Standardiser, Values};
 pub use score::{
     ArmsF32, BLOCK, Blocks, ContextF32, Found, Frame, IntegerQuery, MultiArgmax, NormBound,
     Optimistic, QuantisedRows, QueryF32, RUN, Singles, Tile, TransposedRows, WarmStart, all_dots,

@@ -19,6 +19,12 @@ pub fn write_with_random_ties(
     seed: u64,
     out: &mut [i64],
 ) -> Result<()> {
+    if let [best] = out
+        && let Some(sole) = candidates.best(1)?.sole_best()
+    {
+        *best = sole as i64;
+        return Ok(());
+    }
     let (k, mut wanted) = (out.len(), (out.len() + 1).min(count));
     loop {
         let found = candidates.best(wanted)?.sorted();

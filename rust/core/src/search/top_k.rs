@@ -12,6 +12,8 @@ pub struct TopK {
     entries: Vec<(f64, u32)>,
     /// The `k`-th best at the last cut.
     bar: (f64, u32),
+    /// The highest score at which a candidate has tied with the bar, or NaN.
+    tied_score: f64,
 }
 
 fn best_first(a: &(f64, u32), b: &(f64, u32)) -> Ordering {
@@ -22,7 +24,7 @@ impl TopK {
     /// Forgets everything and starts to collect `k`.
     #[inline]
     pub fn reset(&mut self, k: usize) {
-        (self.k, self.bar) = (k, (f64::NEG_INFINITY, u32::MAX));
+        (self.k, self.bar, self.tied_score) = (k, (f64::NEG_INFINITY, u32::MAX), f64::NAN);
         self.entries.clear();
     }
 
@@ -54,7 +56,7 @@ impl TopK {
     /// Considers a candidate that has not been offered before.
     #[inline]
     pub fn offer(&mut self, score: f64, index: usize) {
-        if score > self.bar.0 || (score == self.bar.0 && (index as u32) < self.bar.1) {
+        if score > self.bar.0 || (score == self.bar.0 && self.wins_tie(index)) {
             // Adding 0 makes -0.0 tie with 0.0 in the total order.
             let entry = (score + 0.0, index as u32);
             if self.k == 1 {
@@ -63,6 +65,20 @@ impl TopK {
                 self.push(entry);
             }
         }
+    }
+
+    #[inline]
+    fn wins_tie(&mut self, index: usize) -> bool {
+        if self.bar.1 != u32::MAX {
+            self.tied_score = self.bar.0;
+        }
+        (index as u32) < self.bar.1
+    }
+
+    /// The best candidate of a search for one, unless another has the same score.
+    #[inline]
+    pub(super) fn sole_best(&self) -> Option<usize> {
+        (self.tied_score != self.bar.0).then_some(self.bar.1 as usize)
     }
 
     fn push(&mut self, entry: (f64, u32)) {
@@ -76,6 +92,7 @@ impl TopK {
     /// Takes in what another thread collected.
     pub fn absorb(&mut self, other: &mut Self) {
         other.sorted().iter().for_each(|&(score, index)| self.offer(score, index as usize));
+        self.tied_score = self.tied_score.max(other.tied_score);
     }
 
     /// This, unless no candidate had a score: only a forged saved model can bring that about.

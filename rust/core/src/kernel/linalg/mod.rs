@@ -2,8 +2,10 @@
 
 mod gram;
 mod refine;
+mod symmetric;
 mod ud_factor;
 
 pub use gram::{Gram, RowBlock};
+pub use symmetric::Symmetric;
 pub(crate) use ud_factor::blocks_before;
 pub use ud_factor::{UdFactor, WeightedRow, products};

@@ -5,6 +5,7 @@ mod chunks;
 mod owned;
 mod rows;
 mod selection;
+mod standardise;
 
 pub use batch::{BATCH, Batch};
 pub(crate) use chunks::{Element, SelectedRows, each_chunk};
@@ -12,3 +13,4 @@ pub use owned::OwnedRows;
 pub use rows::{Rows, Values};
 pub(crate) use rows::{SAFE_SQUARES, typed};
 pub use selection::RowSelection;
+pub use standardise::Standardiser;

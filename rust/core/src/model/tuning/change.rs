@@ -29,17 +29,17 @@ impl Tuning {
     /// A copy with `count` more features, which all rows so far are taken to have had at 0.
     pub fn grown(&self, count: usize) -> Result<(Self, Posterior)> {
         let dim = self.dim();
-        let mut next = Self::new(&Prior::flat(dim)?.grown(count)?, 0);
-        next.reserve(self.arms.iter().flatten().count())?;
-        next = self.clone();
+        let untrained = Self::new(&Prior::flat(dim)?.grown(count)?, 0);
+        untrained.reserve(self.arms.iter().flatten().count())?;
+        let mut next = Self { row: untrained.row, ..self.clone() };
         next.arms.iter_mut().flatten().for_each(|arm| arm.moments = arm.moments.grown(count));
         let mut zero = Extremes::default();
         if self.count > 0 {
             zero.insert(0.0);
         }
         next.extremes.resize(dim + count, zero);
-        next.scaling.centres.resize(dim + count, 0.0);
-        next.scaling.gains.resize(dim + count, 0.0);
+        next.scaling.centres = self.scaling.centres.inserted(dim, count, 0.0);
+        next.scaling.gains = self.scaling.gains.inserted(dim, count, 0.0);
         let widest = self.variances[..dim].iter().copied().fold(0.0, f64::max);
         next.variances.splice(dim..dim, vec![widest; count]);
         next.epoch += 1;

@@ -27,22 +27,30 @@ impl Extremes {
         &self.values[..self.values.partition_point(|value| !value.is_nan())]
     }
 
-    /// Takes in a value. Returns whether that changed anything.
+    /// Whether it would keep this value, and does not have it yet.
     #[inline(always)]
-    pub fn insert(&mut self, x: f64) -> bool {
+    pub fn lacks(&self, x: f64) -> bool {
         let values = &self.values;
-        let is_full = !values[2 * EACH_END - 1].is_nan();
-        if is_full & (values[EACH_END - 1] <= x) & (x <= values[EACH_END])
-            || values.iter().fold(false, |found, &value| found | (value == x))
-        {
-            return false;
+        let is_inside = self.is_full() & (values[EACH_END - 1] <= x) & (x <= values[EACH_END]);
+        !(is_inside || values.iter().fold(false, |found, &value| found | (value == x)))
+    }
+
+    #[inline(always)]
+    fn is_full(&self) -> bool {
+        !self.values[2 * EACH_END - 1].is_nan()
+    }
+
+    /// Takes in a value.
+    #[inline(always)]
+    pub fn insert(&mut self, x: f64) {
+        if self.lacks(x) {
+            self.insert_new(x);
         }
-        self.insert_new(x, is_full);
-        true
     }
 
     #[cold]
-    fn insert_new(&mut self, x: f64, is_full: bool) {
+    fn insert_new(&mut self, x: f64) {
+        let is_full = self.is_full();
         let at = self.values.partition_point(|&value| value < x);
         if is_full && at > EACH_END {
             self.values.copy_within(EACH_END + 1..at, EACH_END);
@@ -56,7 +64,7 @@ impl Extremes {
 
     /// Takes in what another has seen.
     pub fn merge(&mut self, other: &Self) {
-        other.values().iter().for_each(|&x| _ = self.insert(x));
+        other.values().iter().for_each(|&x| self.insert(x));
     }
 
     /// The range without outliers, and whether there are any. `None` if it has seen no value.
@@ -87,7 +95,7 @@ mod tests {
 
     fn of(values: &[f64]) -> Extremes {
         let mut extremes = Extremes::default();
-        values.iter().for_each(|&x| _ = extremes.insert(x));
+        values.iter().for_each(|&x| extremes.insert(x));
         extremes
     }
 

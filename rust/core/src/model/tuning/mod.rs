@@ -5,6 +5,7 @@
 //! an ordinary ridge regression learns the scaled rows one by one. A refit is due whenever the data
 //! have grown by half, so a round still takes O(d²) on average. A shared model is one arm.
 
+mod batch;
 mod change;
 mod evidence;
 mod extremes;
@@ -23,6 +24,7 @@ use super::cost;
 use super::footprint::Footprint;
 use super::prior::Prior;
 use super::ridge::Ridge;
+use crate::kernel::Padded;
 use crate::{Cancel, Result, limits};
 use extremes::Extremes;
 use moments::{Moments, Pooled};
@@ -44,6 +46,8 @@ pub struct Tuning {
     weight_scale: f64,
     /// Rises whenever the scaling changes.
     epoch: u64,
+    /// Workspace for the features and the reward of one observation.
+    row: Padded,
 }
 
 /// The centre of each column, the baseline of the rewards, the prior variance of each slope and of
@@ -77,6 +81,7 @@ impl Tuning {
             discount: prior.discount(),
             weight_scale: 1.0,
             epoch: 0,
+            row: Padded::zeros(dim + 1),
         }
     }
 
@@ -113,7 +118,7 @@ impl Tuning {
         let variances =
             self.variances.iter().zip(gains).map(|(variance, gain)| variance * gain * gain);
         (
-            self.scaling.centres.clone(),
+            self.scaling.centres.to_vec(),
             self.scaling.baseline,
             variances.collect(),
             self.weight_scale,

@@ -3,7 +3,7 @@
 use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::{Accum, Mat, Par};
 
-use crate::kernel::Isa;
+use crate::kernel::{Isa, Padded, Symmetric};
 
 /// Below this, forgetting would leave subnormal numbers, which are slow on some processors.
 const NEGLIGIBLE: f64 = 1e-250;
@@ -18,25 +18,20 @@ pub(in crate::model) struct Moments {
     pub origin: Vec<f64>,
     /// Less the origin.
     pub mean: Vec<f64>,
-    /// The lower triangle of `Σ w·(row − mean)(row − mean)ᵀ`, row by row.
-    pub scatter: Vec<f64>,
-}
-
-/// The entries of a triangle with this many rows.
-pub(in crate::model) const fn triangle(rows: usize) -> usize {
-    rows * (rows + 1) / 2
+    /// `Σ w·(row − mean)(row − mean)ᵀ`.
+    pub scatter: Symmetric,
 }
 
 impl Moments {
     /// Of no rows.
     pub fn new(origin: &[f64]) -> Self {
-        let (mean, scatter) = (vec![0.0; origin.len()], vec![0.0; triangle(origin.len())]);
+        let (mean, scatter) = (vec![0.0; origin.len()], Symmetric::zeros(origin.len()));
         Self { rows: 0.0, weight: 0.0, origin: origin.to_vec(), mean, scatter }
     }
 
     /// Of rows that are given one after another, and are used up. Each weight is above 0.
-    pub fn of_block(block: &mut [f64], weights: &[f64], rows: f64) -> Self {
-        let width = block.len() / weights.len();
+    pub fn of_block(block: &mut [f64], weights: &[f64], rows: f64) -> Option<Self> {
+        let width = block.len().checked_div(weights.len())?;
         let mut moments = Self { rows, weight: weights.iter().sum(), ..Self::new(&block[..width]) };
         let Self { origin, mean, weight: total, .. } = &mut moments;
         let mut product = Mat::zeros(width, width);
@@ -56,9 +51,9 @@ impl Moments {
         let across = columns.transpose();
         matmul(&mut product, upper, Accum::Replace, columns, full, across, full, 1.0, Par::Seq);
         for i in 0..width {
-            moments.scatter[triangle(i)..][..=i].copy_from_slice(&product.col_as_slice(i)[..=i]);
+            moments.scatter.row_mut(i).copy_from_slice(&product.col_as_slice(i)[..=i]);
         }
-        moments
+        Some(moments)
     }
 
     /// The features and the reward.
@@ -68,7 +63,7 @@ impl Moments {
 
     /// One entry of the scatter, for `j ≤ i`.
     pub fn scatter(&self, i: usize, j: usize) -> f64 {
-        self.scatter[triangle(i) + j]
+        self.scatter.row(i)[j]
     }
 
     /// The mean of one column, less `from`.
@@ -78,7 +73,7 @@ impl Moments {
 
     /// Adds one row, which is used up, and which counts as this many.
     #[inline]
-    pub fn add(&mut self, row: &mut [f64], weight: f64, rows: f64) {
+    pub fn add(&mut self, row: &mut Padded, weight: f64, rows: f64) {
         for ((value, origin), mean) in row.iter_mut().zip(&self.origin).zip(&self.mean) {
             *value = (*value - origin) - mean;
         }
@@ -88,30 +83,19 @@ impl Moments {
 
     /// Adds a point at this offset from the mean.
     #[inline]
-    fn add_point(&mut self, offset: &[f64], weight: f64) {
+    fn add_point(&mut self, offset: &Padded, weight: f64) {
         let share = weight / (self.weight + weight);
-        let scale = self.weight * share;
+        self.scatter.add_outer(Isa::active(), offset, self.weight * share);
+        self.mean.iter_mut().zip(offset.iter()).for_each(|(mean, offset)| *mean += share * offset);
         self.weight += weight;
-        Isa::active().vectorize(
-            #[inline(always)]
-            || {
-                let mut rest = &mut self.scatter[..];
-                for (i, (&own, mean)) in offset.iter().zip(&mut self.mean).enumerate() {
-                    let line;
-                    (line, rest) = rest.split_at_mut(i + 1);
-                    line.iter_mut().zip(offset).for_each(|(sum, x)| *sum += scale * own * x);
-                    *mean += share * own;
-                }
-            },
-        );
     }
 
     /// Adds the rows of `other` or, with a sign of −1, takes out rows that are among its own.
     pub fn merge(&mut self, other: &Self, sign: f64) {
         let offset = |j| other.mean_from(j, self.origin[j]) - self.mean[j];
         let offset: Vec<_> = (0..self.width()).map(offset).collect();
-        self.scatter.iter_mut().zip(&other.scatter).for_each(|(own, other)| *own += sign * other);
-        self.add_point(&offset, sign * other.weight);
+        self.scatter.add(&other.scatter, sign);
+        self.add_point(&Padded::from_slice(&offset), sign * other.weight);
         self.rows += sign * other.rows;
     }
 
@@ -119,7 +103,7 @@ impl Moments {
     pub fn fade(&mut self, decay: f64) {
         let flushed = |value: f64| if value.abs() < NEGLIGIBLE { 0.0 } else { value };
         (self.rows, self.weight) = (self.rows * decay, self.weight * decay);
-        self.scatter.iter_mut().for_each(|sum| *sum = flushed(*sum * decay));
+        self.scatter.entries_mut().iter_mut().for_each(|sum| *sum = flushed(*sum * decay));
         // An origin that is long forgotten must not cost later rows their digits.
         for (origin, mean) in self.origin.iter_mut().zip(&mut self.mean) {
             let moved = *origin + *mean;
@@ -131,9 +115,9 @@ impl Moments {
     pub fn grown(&self, count: usize) -> Self {
         let dim = self.width() - 1;
         let grown = |row: &[f64]| [&row[..dim], &vec![0.0; count], &row[dim..]].concat();
-        let mut scatter = self.scatter[..triangle(dim)].to_vec();
-        scatter.resize(triangle(dim + count), 0.0);
-        scatter.extend(grown(&self.scatter[triangle(dim)..]));
+        let mut scatter = Symmetric::zeros(self.width() + count);
+        (0..dim).for_each(|i| scatter.row_mut(i).copy_from_slice(self.scatter.row(i)));
+        scatter.row_mut(dim + count).copy_from_slice(&grown(self.scatter.row(dim)));
         Self { origin: grown(&self.origin), mean: grown(&self.mean), scatter, ..*self }
     }
 }

@@ -2,10 +2,11 @@
 
 use super::evidence::VARIANCES;
 use super::extremes::Extremes;
-use super::moments::{Moments, triangle};
+use super::moments::Moments;
 use super::scaling::{LEAST_RANGE, Scaling};
 use super::{ArmData, Tuning};
 use crate::format::{Floats, counter, expect, stored, within};
+use crate::kernel::{Padded, Symmetric};
 use crate::model::arms::Provenance;
 use crate::model::forgetting::MOST_VARIANCE_RATIO;
 use crate::model::prior::Prior;
@@ -24,7 +25,9 @@ impl Tuning {
                 weight: moments.weight,
                 origin: Floats::of(&moments.origin),
                 mean: Floats::of(&moments.mean),
-                scatter: Floats::of(&moments.scatter),
+                scatter: Floats::Joined(
+                    (0..moments.width()).map(|i| moments.scatter.row(i)).collect(),
+                ),
                 copied: provenance.copied,
                 since: provenance.since,
             })
@@ -55,29 +58,42 @@ impl Tuning {
         let column = |stored: Floats| {
             let (mut extremes, len) = (Extremes::default(), stored.count());
             let values = stored.read("extremes", len, within(limits::MAX_MAGNITUDE))?;
-            values.iter().for_each(|&x| _ = extremes.insert(x));
+            values.iter().for_each(|&x| extremes.insert(x));
             expect(extremes.values() == values && (len == 0) == (count == 0), "extremes")?;
             Ok(extremes)
         };
         let arm = |stored: Box<stored::Moments>| {
             let stored::Moments { rows, weight, copied, since, .. } = *stored;
             expect(rows > 0.0 && rows <= 1e20 && weight > 0.0 && weight <= 1e60, "weight")?;
+            let entries =
+                stored.scatter.read("scatter", (dim + 1) * (dim + 2) / 2, within(1e160))?;
+            limits::reserve("the model", 16 * entries.len())?;
+            let mut scatter = Symmetric::zeros(dim + 1);
+            (0..=dim).for_each(|i| {
+                scatter.row_mut(i).copy_from_slice(&entries[i * (i + 1) / 2..][..=i])
+            });
             let moments = Moments {
                 rows,
                 weight,
                 origin: stored.origin.read("origin", dim + 1, within(MOST_VALUE))?,
                 mean: stored.mean.read("mean", dim + 1, within(MOST_VALUE))?,
-                scatter: stored.scatter.read("scatter", triangle(dim + 1), within(1e160))?,
+                scatter,
             };
             Ok(Box::new(ArmData { moments, provenance: Provenance { copied, since } }))
         };
+        let gains = stored.gains.read("gains", dim, 0.0..=2.0 / LEAST_RANGE)?;
+        expect(gains.iter().all(|&gain| gain == 0.0 || gain >= 1e-100), "gains")?;
         let arms = stored.arms.into_iter().map(|stored| stored.map(arm).transpose());
         Ok(Self {
             arms: arms.collect::<Result<_>>()?,
             extremes: stored.extremes.into_iter().map(column).collect::<Result<_>>()?,
             scaling: Scaling {
-                centres: stored.centres.read("centres", dim, within(MOST_VALUE))?,
-                gains: stored.gains.read("gains", dim, 0.0..=2.0 / LEAST_RANGE)?,
+                centres: Padded::from_slice(&stored.centres.read(
+                    "centres",
+                    dim,
+                    within(MOST_VALUE),
+                )?),
+                gains: Padded::from_slice(&gains),
                 baseline,
                 is_blank: count == 0,
             },
@@ -87,6 +103,7 @@ impl Tuning {
             weight_scale,
             discount: self.discount,
             epoch: 0,
+            row: Padded::zeros(dim + 1),
         })
     }
 

@@ -3,21 +3,22 @@
 use super::extremes::Extremes;
 use super::moments::Pooled;
 use crate::Result;
-use crate::kernel::{Isa, Rows};
+use crate::kernel::{Isa, Padded, Rows, Standardiser};
 
 /// A smaller difference within a column counts as this one, so that no product overflows.
 pub(in crate::model) const LEAST_RANGE: f64 = 1e-30;
-/// No scaled feature is larger, for the same reason.
-const MOST_SCALED: f64 = 1e40;
+/// A far value lies this many half-ranges from its centre. It is no whole number, so that for a
+/// column of whole numbers rounding cannot decide.
+const FAR: f64 = 8.01;
 /// The scaled size of the first value that differs from a column's only one so far.
 const FIRST_DIFFERENCE: f64 = 2.0;
 
 /// Turns `x` into `z = ((x − centre)·gain, 1)`, which is in half-ranges of each column.
 #[derive(Clone, Debug)]
 pub struct Scaling {
-    pub(in crate::model) centres: Vec<f64>,
+    pub(in crate::model) centres: Padded,
     /// 0 for a column that has never varied.
-    pub(in crate::model) gains: Vec<f64>,
+    pub(in crate::model) gains: Padded,
     /// What is subtracted from each reward.
     pub(in crate::model) baseline: f64,
     /// Before any data there is no centre, and all rows look alike.
@@ -27,7 +28,12 @@ pub struct Scaling {
 impl Scaling {
     /// For no data.
     pub(super) fn blank(dim: usize) -> Self {
-        Self { centres: vec![0.0; dim], gains: vec![0.0; dim], baseline: 0.0, is_blank: true }
+        Self {
+            centres: Padded::zeros(dim),
+            gains: Padded::zeros(dim),
+            baseline: 0.0,
+            is_blank: true,
+        }
     }
 
     /// For these data. Returns too the total variance of the scaled columns, or 1 if that is more.
@@ -63,44 +69,36 @@ impl Scaling {
     /// Gives a column that has never varied the scale at which `x` was offered.
     ///
     /// That is exact, as all earlier rows were 0 there at any scale.
-    pub(super) fn note_difference(&mut self, column: usize, x: f64) {
-        if self.gains[column] == 0.0 && !self.is_blank {
-            let difference = (x - self.centres[column]).abs();
+    /// Returns whether it did.
+    pub(super) fn note_difference(&mut self, column: usize, x: f64) -> bool {
+        let difference = (x - self.centres[column]).abs();
+        let is_first = self.gains[column] == 0.0 && difference > 0.0 && !self.is_blank;
+        if is_first {
             self.gains[column] = FIRST_DIFFERENCE / difference.max(LEAST_RANGE);
         }
+        is_first
     }
 
-    /// Turns a checked `x`, at the start of `row`, into `z`.
+    /// Whether a value lies so far out that, if it is a new extreme, a refit is due.
     #[inline(always)]
-    pub(super) fn apply(&self, row: &mut [f64]) {
-        let first = if self.is_blank { 0.0 } else { FIRST_DIFFERENCE };
-        for (x, (centre, &gain)) in row.iter_mut().zip(self.centres.iter().zip(&self.gains)) {
-            let offset = *x - centre;
-            let is_new = (gain == 0.0) & (offset != 0.0);
-            let z = if is_new { first.copysign(offset) } else { offset * gain };
-            *x = z.clamp(-MOST_SCALED, MOST_SCALED);
-        }
-        row[self.dim()] = 1.0;
+    pub(super) fn is_far(&self, column: usize, x: f64) -> bool {
+        (x - self.centres[column]).abs() * self.gains[column] > FAR
     }
 
     /// Checks the rows from `first` on, and writes `z` for as many as `out` has room for.
+    #[inline]
     pub fn write(&self, rows: &Rows, first: usize, out: &mut [f64]) -> Result<()> {
-        Isa::active().vectorize(
-            #[inline(always)]
-            || {
-                for (row, out) in (first..).zip(out.chunks_exact_mut(self.dim() + 1)) {
-                    rows.read(row, out)?;
-                    self.apply(out);
-                }
-                Ok(())
-            },
-        )
+        let unscaled = if self.is_blank { 0.0 } else { FIRST_DIFFERENCE };
+        let Self { centres, gains, .. } = self;
+        Standardiser { centres, gains, unscaled }.write(Isa::active(), rows, first, out)
     }
 
     /// Turns coefficients of `z` into those of `(x, 1)`.
     pub fn unscale(&self, theta: &mut [f64]) {
         let (slopes, offset) = theta.split_at_mut(self.dim());
-        for (slope, (centre, gain)) in slopes.iter_mut().zip(self.centres.iter().zip(&self.gains)) {
+        for (slope, (centre, gain)) in
+            slopes.iter_mut().zip(self.centres.iter().zip(self.gains.iter()))
+        {
             *slope *= gain;
             offset[0] -= *slope * centre;
         }

@@ -38,8 +38,8 @@ pub struct SelfTuning<L> {
     /// Whether `theta` ends in the intercept. The model has one either way.
     shows_intercept: bool,
     offers: ScaledOffers,
-    /// Room for two rows, each with one more value.
-    rows: Vec<f64>,
+    /// Workspace for one scaled row.
+    z: Vec<f64>,
 }
 
 /// A copy starts with no caches.
@@ -51,8 +51,8 @@ impl<L: Clone> Clone for SelfTuning<L> {
 
 impl<L> SelfTuning<L> {
     fn of(tuning: Tuning, inner: L, shows_intercept: bool) -> Self {
-        let rows = vec![0.0; 2 * (tuning.dim() + 1)];
-        Self { tuning, inner, shows_intercept, offers: ScaledOffers::default(), rows }
+        let z = vec![0.0; tuning.dim() + 1];
+        Self { tuning, inner, shows_intercept, offers: ScaledOffers::default(), z }
     }
 }
 
@@ -269,13 +269,11 @@ impl<L: Refit> Learner for SelfTuning<L> {
         let (rows, dim) = (example.offer.rows(), self.dim());
         let is_per_arm = self.actions().is_some();
         let (arm, row) = if is_per_arm { (example.choice, 0) } else { (0, example.choice) };
-        let (z, spare) = self.rows.split_at_mut(dim + 1);
-        rows.check_dim(dim)?;
-        rows.read(row, z)?;
-        match self.tuning.learn(arm, z, spare, example.reward, example.weight)? {
+        let rows = if row == 0 { rows } else { rows.slice(row..row + 1) };
+        match self.tuning.learn(arm, &rows, example.reward, example.weight, &mut self.z)? {
             Update::Nothing => Ok(()),
-            Update::Learn(reward, weight) => {
-                let z = Rows::doubles("the scaled row", z, dim + 1);
+            Update::Learn { reward, weight } => {
+                let z = Rows::doubles("the scaled row", &self.z, dim + 1);
                 let offer = &if is_per_arm { Offer::Context(z) } else { Offer::Rows(z) };
                 self.inner.learn(Example { offer, choice: arm, reward, weight })
             }

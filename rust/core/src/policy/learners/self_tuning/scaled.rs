@@ -8,7 +8,7 @@ use crate::search::{Catalogue, Offer};
 use crate::{Cancel, Result, limits};
 
 /// Indexing a catalogue costs about as much as scanning it this many times.
-const SCANS_BEFORE_INDEXING: u32 = 16;
+const SCANS_BEFORE_INDEXING: u32 = 8;
 const MOST_CATALOGUES: usize = 8;
 
 /// Workspace and caches. None of it affects an answer.
