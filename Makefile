@@ -27,13 +27,13 @@ lint: develop $(VENV)/.group-lint
 BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/pytest -q --benchmark-quiet
 
 bench: develop $(VENV)/.group-bench
-	$(BENCH) benches --ignore benches/test_peers.py --ignore benches/test_regret.py $(ARGS)
+	$(BENCH) benches --ignore benches/test_peers.py --ignore-glob "benches/test_regret*" $(ARGS)
 
 bench-peers: develop $(VENV)/.group-peers
 	$(BENCH) benches/test_peers.py $(ARGS)
 
 regret: develop $(VENV)/.group-bench
-	BENCH_THREADS=1024 $(BENCH) benches/test_regret.py $(ARGS)
+	BENCH_THREADS=1024 $(BENCH) benches/test_regret*.py $(ARGS)
 
 dist: $(VENV)/.ready
 	$(BIN)/maturin build --release --out dist

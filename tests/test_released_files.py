@@ -39,7 +39,9 @@ def test_a_saved_policy_goes_on_as_it_did(path, way, tmp_path):
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_every_class_has_a_file(folder):
     saved = {type(eluder.load(path)) for path in folder.glob("*.eluder")}
-    assert saved == {type(make().policy) for make in EVERYONE.values()} | {eluder.Tabular}
+    classes = {type(make().policy) for make in EVERYONE.values()} | {eluder.Tabular}
+    newer = {eluder.RandUCB} if folder.name == "1" else set()
+    assert saved == classes - newer
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)

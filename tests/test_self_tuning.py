@@ -104,6 +104,31 @@ def test_a_sentinel_flattens_no_column_of_another_arm(sentinel, first, rng):
     np.testing.assert_allclose(policy.theta[0, 1:3], [-2, 0.5], atol=0.15)
 
 
+@pytest.mark.parametrize("sentinel", [-9999, 2**31 - 1, 2.0**63, 3.4e38])
+@pytest.mark.parametrize("pieces", [1, 40, 3000])
+def test_rows_that_are_all_sentinels_spoil_only_their_own_direction(sentinel, pieces, rng):
+    rows, theta = rng.standard_normal((3000, 4)), [1, 2, -3, 0]
+    rewards = rows @ theta + 0.1 * rng.standard_normal(3000)
+    rows[[100, 900, 2999]], rewards[[100, 900, 2999]] = sentinel, 0
+    policy = eluder.RandUCB(4)
+    for part in np.split(np.arange(3000), pieces):
+        if len(part) == 1:
+            policy.update(rows[part[0]], rewards[part[0]])
+        else:
+            policy.update_batch(rows[part], rewards[part])
+    np.testing.assert_allclose([*policy.theta, policy.offset], [*theta, 0], atol=0.02)
+
+
+def test_an_arm_whose_first_row_is_all_sentinels_still_learns(rng):
+    rows, theta, arms = rng.standard_normal((2000, 3)), [1, 2, -3], np.arange(2000) > 99
+    rewards = rows @ theta + 0.1 * rng.standard_normal(2000)
+    rows[100], rewards[100] = 3.4e38, 0
+    policy = eluder.PerArm(eluder.RandUCB(3), [False, True])
+    for row in zip(arms.tolist(), rows, rewards, strict=True):
+        policy.update(*row)
+    np.testing.assert_allclose(policy.theta[1], [*theta, 0], atol=0.02)
+
+
 @pytest.mark.parametrize("intercept", [True, False])
 def test_theta_and_offset_are_in_the_units_of_the_features(intercept, rng):
     arms, rows, rewards = log(rng, 300)

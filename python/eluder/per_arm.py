@@ -28,12 +28,13 @@ class PerArm(Stateful, _Base[Arm]):
     independently, and the arms pool what they learn about the noise level.
 
     Args:
-        template: An untrained `LinUCB`, `OFUL`, `LinTS`, `LinGreedy`, `GLMUCB` or `GLMTS`, whose
-            `dim` is the length of a context. It is left untouched.
+        template: An untrained `LinUCB`, `RandUCB`, `OFUL`, `LinTS`, `LinGreedy`, `GLMUCB` or
+            `GLMTS`, whose `dim` is the length of a context. It is left untouched.
         arms: Distinct hashable labels, which are returned as given.
         intercept: Adds a constant feature, and centres each linear arm's prior on the mean of all
             rewards so far. An untried arm then looks average, and adding a constant to all
             rewards changes no decision. Without it each arm is the textbook ridge regression.
+            `RandUCB` always has a constant, and this only adds it to `theta`.
         seed: Fixes every decision. None takes the template's seed, if it was given one.
     """
 

@@ -17,7 +17,7 @@ from eluder import evaluate
 from eluder._data.readers.dataset import Dataset
 from eluder.evaluate._checks import looks_uniform
 
-_CLASSES = ("LinTS", "LinUCB", "LinGreedy", "OFUL", "GLMTS", "GLMUCB")
+_CLASSES = ("LinTS", "LinUCB", "RandUCB", "LinGreedy", "OFUL", "GLMTS", "GLMUCB")
 _PROPENSITY = re.compile(r"propens|^p$|pscore|^(action|arm|logging)?[_ ]?prob(ability)?$", re.I)
 
 

@@ -1,9 +1,9 @@
 //! Learning many observations at matrix-product speed.
 
 use super::extremes::Extremes;
-use super::learn::is_ordinary;
-use super::moments::Moments;
-use super::{ArmData, Posterior, Tuning};
+use super::learn::{LEAST_WEIGHT, is_ordinary};
+use super::moments::{Moments, Pooled};
+use super::{ArmData, Posterior, Scaling, Tuning};
 use crate::kernel::{RowSelection, Rows, threads};
 use crate::model::arms::{Provenance, grouped};
 use crate::model::cost;
@@ -33,6 +33,28 @@ struct Sums {
     extremes: Vec<Extremes>,
 }
 
+impl Sums {
+    /// The weights of `data` after [`Scaling::weight_limit`], if that can change any of them.
+    fn limited_weights(&self, data: &Observations, cancel: &Cancel) -> Result<Option<Vec<f64>>> {
+        let dim = self.extremes.len();
+        let pooled = Pooled::new(dim + 1, self.arms.iter().map(|(_, moments)| moments));
+        let (scaling, _) = Scaling::new(&self.extremes, &pooled);
+        let has_huge =
+            |j: &usize| self.extremes[*j].values().iter().any(|&x| scaling.is_huge(*j, x));
+        if (0..dim).filter(has_huge).count() < 2 {
+            return Ok(None);
+        }
+        let mut x = vec![0.0; dim];
+        let limited = |row| {
+            cancel.check()?;
+            data.rows.read(row, &mut x)?;
+            let weight = data.weight(row);
+            Ok((weight * scaling.weight_limit(&x)).max(LEAST_WEIGHT.min(weight)))
+        };
+        (0..data.count()).map(limited).collect::<Result<_>>().map(Some)
+    }
+}
+
 impl Tuning {
     /// Learns a batch, or after an error nothing. Row `i` belongs to `arms[i]`, or to the only arm.
     ///
@@ -49,6 +71,12 @@ impl Tuning {
         let steps = (0..len).filter(|&row| data.weight(row) > 0.0).count() as u64;
         let mut weights = forgetting::faded_weights(&data, self.discount, 1.0);
         let mut sums = self.sum(arms, &data, &weights, cancel)?;
+        let limited = sums.limited_weights(&data, cancel)?;
+        let data = Observations { weights: limited.as_deref().or(data.weights), ..data };
+        if limited.is_some() {
+            weights = forgetting::faded_weights(&data, self.discount, 1.0);
+            sums = self.sum(arms, &data, &weights, cancel)?;
+        }
         let (mut scaling, mut epoch) = (self.scaling.clone(), self.epoch);
         let mut is_due = self.count + steps >= self.due;
         for (j, (old, new)) in self.extremes.iter().zip(&sums.extremes).enumerate() {

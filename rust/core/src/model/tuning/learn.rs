@@ -8,6 +8,9 @@ use crate::model::forgetting::MOST_VARIANCE_RATIO;
 use crate::model::observations::check_one;
 use crate::{Cancel, Result, limits};
 
+/// A weight that is above 0 stays at least this.
+pub(super) const LEAST_WEIGHT: f64 = f64::from_bits(1);
+
 /// What a regression in the scaled units must do, to keep up with an observation.
 pub enum Update {
     /// Nothing, as its weight was 0.
@@ -62,7 +65,9 @@ impl Tuning {
             && (0..dim).filter(is_new_extreme).any(|j| self.scaling.is_far(j, self.row[j]));
         let is_due = is_far || self.count + 1 >= self.due;
         let weight_scale = self.weight_scale / self.discount;
-        let (centred, weight) = (reward - self.scaling.baseline, weight * weight_scale);
+        let centred = reward - self.scaling.baseline;
+        let weight =
+            (weight * weight_scale * self.scaling.weight_limit(&self.row)).max(LEAST_WEIGHT);
         let goes_on =
             !is_due && weight_scale <= MOST_VARIANCE_RATIO && is_ordinary(centred, weight);
         if !goes_on {

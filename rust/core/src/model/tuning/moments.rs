@@ -8,13 +8,16 @@ use crate::kernel::{Isa, Padded, Symmetric};
 /// Below this, forgetting would leave subnormal numbers, which are slow on some processors.
 const NEGLIGIBLE: f64 = 1e-250;
 
+/// A mean loses its digits if it starts at a distant row with this much less weight than the rest.
+const FAR_LIGHTER: f64 = 1e6;
+
 /// The weighted mean and scatter of rows `(x, y)`, by the methods of Welford and of Chan.
 #[derive(Clone, Debug)]
 pub(in crate::model) struct Moments {
     /// The rows, less what has been forgotten.
     pub rows: f64,
     pub weight: f64,
-    /// An early row. Measuring from it keeps the digits of a column such as Unix time.
+    /// A row that carries weight. Measuring from it keeps the digits of a column such as Unix time.
     pub origin: Vec<f64>,
     /// Less the origin.
     pub mean: Vec<f64>,
@@ -32,7 +35,10 @@ impl Moments {
     /// Of rows that are given one after another, and are used up. Each weight is above 0.
     pub fn of_block(block: &mut [f64], weights: &[f64], rows: f64) -> Option<Self> {
         let width = block.len().checked_div(weights.len())?;
-        let mut moments = Self { rows, weight: weights.iter().sum(), ..Self::new(&block[..width]) };
+        let heaviest =
+            (0..weights.len()).rev().max_by(|&a, &b| weights[a].total_cmp(&weights[b]))?;
+        let origin = &block[heaviest * width..][..width];
+        let mut moments = Self { rows, weight: weights.iter().sum(), ..Self::new(origin) };
         let Self { origin, mean, weight: total, .. } = &mut moments;
         let mut product = Mat::zeros(width, width);
         for (row, weight) in block.chunks_mut(width).zip(weights) {
@@ -74,6 +80,9 @@ impl Moments {
     /// Adds one row, which is used up, and which counts as this many.
     #[inline]
     pub fn add(&mut self, row: &mut Padded, weight: f64, rows: f64) {
+        if self.weight > 0.0 && weight > FAR_LIGHTER * self.weight {
+            return self.merge(&Self { rows, weight, ..Self::new(row) }, 1.0);
+        }
         for ((value, origin), mean) in row.iter_mut().zip(&self.origin).zip(&self.mean) {
             *value = (*value - origin) - mean;
         }
@@ -92,6 +101,10 @@ impl Moments {
 
     /// Adds the rows of `other` or, with a sign of −1, takes out rows that are among its own.
     pub fn merge(&mut self, other: &Self, sign: f64) {
+        if sign * other.weight > FAR_LIGHTER * self.weight {
+            let lighter = std::mem::replace(self, other.clone());
+            return self.merge(&lighter, 1.0);
+        }
         let offset = |j| other.mean_from(j, self.origin[j]) - self.mean[j];
         let offset: Vec<_> = (0..self.width()).map(offset).collect();
         self.scatter.add(&other.scatter, sign);
@@ -131,14 +144,15 @@ pub(super) struct Pooled {
 }
 
 impl Pooled {
-    pub fn new<'a>(width: usize, mut arms: impl Iterator<Item = &'a Moments> + Clone) -> Self {
+    pub fn new<'a>(width: usize, arms: impl Iterator<Item = &'a Moments> + Clone) -> Self {
         let (mut rows, mut weight) = (0.0, 0.0);
         let (mut means, mut variances) = (vec![0.0; width], vec![0.0; width]);
-        let all = arms.clone();
-        let Some(Moments { origin, .. }) = arms.next() else {
+        // The heaviest goes first, for the sake of the mean's digits.
+        let Some(first) = arms.clone().max_by(|a, b| a.weight.total_cmp(&b.weight)) else {
             return Self { rows, weight, means, variances };
         };
-        for arm in all {
+        let origin = &first.origin;
+        for arm in [first].into_iter().chain(arms.filter(|arm| !std::ptr::eq(*arm, first))) {
             (rows, weight) = (rows + arm.rows, weight + arm.weight);
             let share = arm.weight / weight;
             for (j, (mean, squares)) in means.iter_mut().zip(&mut variances).enumerate() {

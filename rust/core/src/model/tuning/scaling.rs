@@ -10,6 +10,8 @@ pub(in crate::model) const LEAST_RANGE: f64 = 1e-30;
 /// A far value lies this many half-ranges from its centre. It is no whole number, so that for a
 /// column of whole numbers rounding cannot decide.
 const FAR: f64 = 8.01;
+/// In two columns at once, scaled values above this would round the other rows out of the sums.
+const MOST_JOINTLY: f64 = 1e5;
 /// The scaled size of the first value that differs from a column's only one so far.
 const FIRST_DIFFERENCE: f64 = 2.0;
 
@@ -82,7 +84,34 @@ impl Scaling {
     /// Whether a value lies so far out that, if it is a new extreme, a refit is due.
     #[inline(always)]
     pub(super) fn is_far(&self, column: usize, x: f64) -> bool {
-        (x - self.centres[column]).abs() * self.gains[column] > FAR
+        self.distance(column, x) > FAR
+    }
+
+    #[inline(always)]
+    fn distance(&self, column: usize, x: f64) -> f64 {
+        (x - self.centres[column]).abs() * self.gains[column]
+    }
+
+    /// Whether a value is so far out that a row with two such must be weighed down.
+    #[inline(always)]
+    pub(super) fn is_huge(&self, column: usize, x: f64) -> bool {
+        self.distance(column, x) > MOST_JOINTLY
+    }
+
+    /// What the weight of the row `x` must be multiplied by, to spare the digits of the sums.
+    ///
+    /// It is 1 unless several values are huge. Such a row pins one combination of the coefficients
+    /// to zero, and does so as surely at the lower weight.
+    #[inline]
+    pub(super) fn weight_limit(&self, x: &[f64]) -> f64 {
+        let columns = x.iter().zip(self.centres.iter().zip(self.gains.iter()));
+        let distances = columns.map(|(x, (centre, gain))| (x - centre).abs() * gain);
+        if distances.clone().filter(|&distance| distance > MOST_JOINTLY).count() < 2 {
+            return 1.0;
+        }
+        let top_two =
+            |(first, second): (f64, f64), z: f64| (first.max(z), second.max(first.min(z)));
+        (MOST_JOINTLY / distances.fold((0.0, 0.0), top_two).1).powi(2)
     }
 
     /// Checks the rows from `first` on, and writes `z` for as many as `out` has room for.
