@@ -1,3 +1,5 @@
+import pickle
+
 import eluder
 import numpy as np
 import pytest
@@ -74,6 +76,26 @@ def test_it_stays_near_an_exact_fit_far_beyond_the_history_that_it_keeps(family,
     )
     assert model.distance(policy.theta) < 0.1
     np.testing.assert_allclose(policy.width(rows[:9]), model.width(rows[:9]), rtol=0.03)
+
+
+@pytest.mark.parametrize(("family", "intercept"), [("logistic", -6.3), ("poisson", -6.3)])
+def test_an_arm_with_rare_clicks_predicts_their_rate_beyond_its_history(family, intercept, rng):
+    rows = np.column_stack([rng.standard_normal((90_000, 127)), np.ones(90_000)])
+    rewards = pay(rng, family, rows @ np.append(rng.standard_normal(127) / 22, intercept))
+    # With this many arms, each keeps 8,192 rows.
+    policy = eluder.PerArm(eluder.GLMUCB(127, family=family), range(16))
+    contexts, model = np.ascontiguousarray(rows[:, :-1]), Glm(128, 1.0, family)
+    policy.update_batch([0] * 70_000, contexts[:70_000], rewards[:70_000])
+    policy = pickle.loads(pickle.dumps(policy))
+    for context, reward in zip(contexts[70_000:], rewards[70_000:], strict=True):
+        policy.update(0, context, reward)
+    model.data = rows, rewards, np.ones(len(rows))
+    rates = [model.mean(rows @ theta).mean() for theta in (policy.theta[0], model.fit()[0])]
+    assert rates[0] == pytest.approx(rates[1], rel=0.04)
+    policy.add_features(40)  # which leaves room for fewer rows
+    rate = model.mean(rows @ np.delete(policy.theta[0], np.s_[127:167])).mean()
+    assert rate == pytest.approx(rates[0])
+    assert pickle.loads(pickle.dumps(policy)).count == 90_000
 
 
 @pytest.mark.parametrize(("scale", "ridge"), [(1, 1), (1, 1e-6), (1000, 1)])

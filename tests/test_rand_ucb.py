@@ -31,7 +31,8 @@ def test_an_arm_with_few_plays_gets_more_optimism(rng):
     fixed = np.sqrt(0.3 * np.log(62 / (plays + 1)))
     noise_sd, drawn = np.polyfit(fixed, multipliers, 1)
     np.testing.assert_allclose(noise_sd * fixed + drawn, multipliers)
-    assert 0.7 < noise_sd < 1.3 and drawn > 0
+    assert 0.7 < noise_sd < 1.3
+    assert drawn > 0
 
 
 @pytest.mark.parametrize("is_shared", [False, True])
@@ -44,7 +45,8 @@ def test_propensities_are_the_shares_of_many_decisions(is_shared, rng):
     available, contested = np.arange(6) != 4, 0
     for offer in offers:
         chances = policy.probabilities(offer, available=available, samples=1)
-        assert chances.sum() == pytest.approx(1, abs=1e-14) and chances[4] == 0
+        assert chances.sum() == pytest.approx(1, abs=1e-14)
+        assert chances[4] == 0
         chosen = policy.select_batch(np.array([offer] * 4000), available=available)
         errors = np.bincount(chosen, minlength=6) - 4000 * chances
         assert (np.abs(errors) <= 5 * np.sqrt(4000 * chances * (1 - chances)) + 1).all()

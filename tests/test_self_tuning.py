@@ -137,7 +137,8 @@ def test_theta_and_offset_are_in_the_units_of_the_features(intercept, rng):
     shared.update_batch(rows, rewards)
     per_arm.update_batch(arms, rows, rewards)
     np.testing.assert_allclose(rows @ shared.theta + shared.offset, shared.predict(rows))
-    assert per_arm.theta.shape == (4, 4 + intercept) and per_arm.intercept == intercept
+    assert per_arm.theta.shape == (4, 4 + intercept)
+    assert per_arm.intercept == intercept
     slopes, last = np.split(per_arm.theta, [4], axis=1)
     np.testing.assert_allclose(rows @ slopes.T + per_arm.offset, per_arm.predict(rows))
     assert (last == per_arm.offset[:, None]).all()
@@ -162,9 +163,11 @@ def test_arms_come_and_go_through_refits_files_and_merges(rng):
     _, rows, rewards = log(rng, 200)
     shard.update_batch([2] * 200, rows, rewards)
     policy.merge(shard, base=base)
-    assert policy.arms == [1, 2, "twin", "new"] and policy.count == 260
+    assert policy.arms == [1, 2, "twin", "new"]
+    assert policy.count == 260
     np.testing.assert_allclose(policy.theta, shard.theta, rtol=1e-8)
-    assert (policy.theta[0] == policy.theta[2]).all() and not policy.theta[3, :4].any()
+    assert (policy.theta[0] == policy.theta[2]).all()
+    assert not policy.theta[3, :4].any()
     base, shard = copy.copy(policy), copy.copy(policy)
     for replica in (policy, shard):
         replica.add_arm("copy", like=2)

@@ -12,8 +12,7 @@ from pathlib import Path
 import eluder
 import numpy as np
 import pytest
-from subjects import refit
-from subjects import EVERYONE
+from subjects import EVERYONE, refit
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and interval timers")
 

@@ -1,8 +1,10 @@
 //! A generalised linear model, tracked by its Laplace approximation `N(m, H⁻¹)`.
 //!
 //! A [`Ridge`] holds `m` and `H`. Each observation takes one implicit rank-one step, and whenever
-//! the data have grown by a quarter Newton's method refits them. Once the history is full, its
-//! older half is replaced for good by its quadratic approximation, which bounds memory and pauses.
+//! the data have grown by a quarter Newton's method refits them. Once the history is full, it is
+//! thinned to half as many rows that stand for all of them, which bounds memory and pauses.
+
+mod thinning;
 
 use super::batch::Design;
 use super::family::Family;
@@ -14,8 +16,8 @@ use crate::kernel::{self, Isa, Padded, RowSelection, Rows, WeightedRow};
 use crate::{Cancel, Result, limits};
 
 const MOST_ROWS: usize = 1 << 20;
-/// Feature values in the histories of one policy, 128 MiB; but each may have 8 MiB. Rare clicks
-/// need this many, as what leaves the history is approximated around the estimate of that time.
+/// Feature values in the histories of one policy, 128 MiB; but each may have 8 MiB. The more rows
+/// a history has for each feature, the less is lost by thinning it.
 const MOST_VALUES: usize = 1 << 24;
 const LEAST_SHARE: usize = 1 << 20;
 const MOST_NEWTON_STEPS: usize = 20;
@@ -26,7 +28,7 @@ const LEAST_SLOPE: f64 = 1e-12;
 #[derive(Clone, Debug)]
 pub(super) struct Glm<const N: usize> {
     pub(super) family: Family,
-    /// The prior, with all that has left the history.
+    /// The Gaussian that the history's rows are added to. It is the prior until the history fills.
     pub(super) anchor: Ridge<N>,
     pub(super) features: Vec<f64>,
     pub(super) rewards: Vec<f64>,
@@ -80,11 +82,10 @@ impl<const N: usize> Glm<N> {
     #[inline]
     pub(super) fn refit_cost(&self, ridge: &Ridge<N>) -> f64 {
         let rows = self.rewards.len() + 1;
-        if ridge.count + 1 >= self.due || rows >= self.capacity {
-            rows as f64 * cost::glm_row(ridge.dim())
-        } else {
-            0.0
-        }
+        // Thinning a full history takes about as long again as its refit.
+        let refits =
+            if rows >= self.capacity { 2 } else { usize::from(ridge.count + 1 >= self.due) };
+        (refits * rows) as f64 * cost::glm_row(ridge.dim())
     }
 
     /// Learns a checked observation. Returns whether it refitted, which can make widths grow.
@@ -188,7 +189,22 @@ impl<const N: usize> Glm<N> {
         }
         (ridge.count, self.due) = (count, (5 * count).div_ceil(4));
         if is_full {
-            self.retire(&levels[..levels.len() / 2]);
+            self.shrink(&levels, levels.len().div_ceil(2), count);
+        }
+    }
+
+    /// Leaves `keep` rows in the history. `levels` are those of the estimate after `count` rows.
+    fn shrink(&mut self, levels: &[f64], keep: usize, count: u64) {
+        // Fewer rows than features cannot carry the curvature, nor pay for the O(d³) of thinning.
+        let can_thin = keep >= self.anchor.dim();
+        if let Some(thin) = can_thin.then(|| self.thinned(levels, keep, count)).flatten() {
+            // Copied, so that the history keeps the memory that it is about to fill again.
+            self.features.clone_from(&thin.features);
+            self.rewards.clone_from(&thin.rewards);
+            self.weights.clone_from(&thin.weights);
+            self.anchor = thin.anchor;
+        } else {
+            self.retire(&levels[..levels.len() - keep]);
         }
     }
 
@@ -206,7 +222,7 @@ impl<const N: usize> Glm<N> {
         self.capacity = capacity(ridge.dim() + count, models);
         if self.rewards.len() >= self.capacity {
             let levels = self.levels(&ridge.estimates[0]);
-            self.retire(&levels[..levels.len() - self.capacity / 2]);
+            self.shrink(&levels, self.capacity / 2, ridge.count);
         }
         let zeros = &vec![0.0; count][..];
         let rows = self.features.chunks(ridge.dim()).flat_map(|x| [&x[..at], zeros, &x[at..]]);
