@@ -6,7 +6,8 @@ use crate::model::{Draw, Quantity, SharedModel};
 use crate::policy::propensity::Propensities;
 use crate::policy::rule::Rule;
 use crate::search::{
-    Call, Draws, Line, Query, Ranking, RowSearch, evaluate, uniform_scores, winning_chances,
+    Call, Draws, Line, Query, RandomOptimism, Ranking, RowSearch, evaluate, uniform_scores,
+    winning_chances,
 };
 use crate::{Generator, Result};
 
@@ -28,42 +29,26 @@ impl Clone for Ranker {
 #[inline(always)]
 fn resolve<'a>(
     model: &'a SharedModel,
-    ranking: Ranking,
+    ranking: &Ranking,
     draw: &'a mut Draw,
     generator: &mut Generator,
 ) -> Option<Query<'a>> {
     let mean = Query::mean(model);
-    match ranking {
+    match *ranking {
         Ranking::Mean => Some(mean),
         Ranking::Optimistic(radius) => Some(Query::optimistic(model, radius.alpha(model.ridge()))),
         Ranking::Sampled(spread) => {
             let theta = draw.around(mean.estimate, model.ridge().factor(), spread, generator);
             Some(Query { theta, ..mean })
         }
-        Ranking::Randomised(optimism) => {
-            Some(Query::optimistic(model, optimism.noise_sd * optimism.draw))
-        }
+        Ranking::Randomised(optimism) => Some(randomised(model, &optimism)),
         Ranking::Uniform => None,
     }
 }
 
-/// Fills `out` with the best available rows, best first.
-fn write_top(
-    search: &mut RowSearch,
-    draw: &mut Draw,
-    model: &SharedModel,
-    ranking: Ranking,
-    call: &mut Call,
-    out: &mut [i64],
-) -> Result<()> {
-    let top = match (resolve(model, ranking, draw, &mut call.generator), ranking) {
-        (Some(query), Ranking::Randomised(optimism)) => {
-            return search.write_with_random_ties(query, call, optimism.tie_seed, out);
-        }
-        (Some(query), _) => search.top_k(query, out.len(), call),
-        (None, _) => search.shuffle(out.len(), call),
-    };
-    top.map(|top| top.write(out))
+#[inline(always)]
+fn randomised<'a>(model: &'a SharedModel, optimism: &RandomOptimism) -> Query<'a> {
+    Query::optimistic(model, optimism.noise_sd * optimism.draw)
 }
 
 impl Ranker {
@@ -74,15 +59,26 @@ impl Ranker {
     #[inline(always)]
     pub(crate) fn best(&mut self, model: &SharedModel, call: &mut Call) -> Result<usize> {
         let ranking = self.rule.ranking(model.stats(), &mut call.generator);
-        if let Ranking::Randomised(_) = ranking {
-            let mut best = [0];
-            return write_top(&mut self.search, &mut self.draw, model, ranking, call, &mut best)
-                .map(|()| best[0] as usize);
+        if let Ranking::Randomised(optimism) = &ranking {
+            return self.best_with_random_ties(model, optimism, call);
         }
-        match resolve(model, ranking, &mut self.draw, &mut call.generator) {
+        match resolve(model, &ranking, &mut self.draw, &mut call.generator) {
             Some(query) => self.search.best(&query, call),
             None => Ok(self.search.shuffle(1, call)?.best()),
         }
+    }
+
+    /// Out of line, to keep it out of the rounds of other rules.
+    #[inline(never)]
+    fn best_with_random_ties(
+        &mut self,
+        model: &SharedModel,
+        optimism: &RandomOptimism,
+        call: &Call,
+    ) -> Result<usize> {
+        let (query, mut best) = (randomised(model, optimism), [0]);
+        self.search.write_with_random_ties(query, call, optimism.tie_seed, &mut best)?;
+        Ok(best[0] as usize)
     }
 
     pub(crate) fn top_k(
@@ -92,12 +88,19 @@ impl Ranker {
         out: &mut [i64],
     ) -> Result<()> {
         let ranking = self.rule.ranking(model.stats(), &mut call.generator);
-        write_top(&mut self.search, &mut self.draw, model, ranking, call, out)
+        let top = match (resolve(model, &ranking, &mut self.draw, &mut call.generator), ranking) {
+            (Some(query), Ranking::Randomised(optimism)) => {
+                return self.search.write_with_random_ties(query, call, optimism.tie_seed, out);
+            }
+            (Some(query), _) => self.search.top_k(query, out.len(), call),
+            (None, _) => self.search.shuffle(out.len(), call),
+        };
+        top.map(|top| top.write(out))
     }
 
     pub(crate) fn scores(&mut self, model: &SharedModel, call: &mut Call) -> Result<Vec<f64>> {
         let ranking = self.rule.ranking(model.stats(), &mut call.generator);
-        let query = resolve(model, ranking, &mut self.draw, &mut call.generator);
+        let query = resolve(model, &ranking, &mut self.draw, &mut call.generator);
         let mut scores =
             query.unwrap_or(Query::mean(model)).scores(&call.offer.rows(), call.cancel)?;
         if query.is_none() {
@@ -134,7 +137,7 @@ impl Ranker {
             winning_chances(lines.collect(), |row, chance| out.add(row, share * chance));
             return Ok(());
         }
-        let query = resolve(model, ranking, &mut self.draw, &mut call.generator);
+        let query = resolve(model, &ranking, &mut self.draw, &mut call.generator);
         let best = self.search.best(&query.expect("the uniform part is split off"), call)?;
         out.add_uniform(share * uniform);
         out.add(best, share * (1.0 - uniform));
