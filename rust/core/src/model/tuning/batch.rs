@@ -69,12 +69,12 @@ impl Tuning {
     ) -> Result<Option<Posterior>> {
         let (width, len) = (self.dim() + 1, data.count());
         let steps = (0..len).filter(|&row| data.weight(row) > 0.0).count() as u64;
-        let mut weights = forgetting::faded_weights(&data, self.discount, 1.0);
+        let mut weights = forgetting::faded_weights(&data, self.settings.discount(), 1.0);
         let mut sums = self.sum(arms, &data, &weights, cancel)?;
         let limited = sums.limited_weights(&data, cancel)?;
         let data = Observations { weights: limited.as_deref().or(data.weights), ..data };
         if limited.is_some() {
-            weights = forgetting::faded_weights(&data, self.discount, 1.0);
+            weights = forgetting::faded_weights(&data, self.settings.discount(), 1.0);
             sums = self.sum(arms, &data, &weights, cancel)?;
         }
         let (mut scaling, mut epoch) = (self.scaling.clone(), self.epoch);
@@ -88,7 +88,7 @@ impl Tuning {
             epoch += u64::from(scaling.note_difference(j, farthest));
             is_due |= scaling.is_far(j, farthest);
         }
-        let decay = self.discount.powf(steps as f64);
+        let decay = self.settings.discount().powf(steps as f64);
         let weight_scale = self.weight_scale / decay;
         let is_ordinary = |row| {
             is_ordinary(data.rewards[row] - scaling.baseline, data.weight(row) * weight_scale)

@@ -5,7 +5,7 @@ use super::{ArmData, Posterior, Tuning};
 use crate::model::arms::{ArmMatch, MergedArm, Provenance};
 use crate::model::footprint::Footprint;
 use crate::model::merge::not_a_base;
-use crate::model::prior::Prior;
+
 use crate::{Cancel, Result, limits};
 
 impl Tuning {
@@ -29,9 +29,9 @@ impl Tuning {
     /// A copy with `count` more features, which all rows so far are taken to have had at 0.
     pub fn grown(&self, count: usize) -> Result<(Self, Posterior)> {
         let dim = self.dim();
-        let untrained = Self::new(&Prior::flat(dim)?.grown(count)?, 0);
+        let untrained = Self::new(&self.settings.grown(count)?, 0);
         untrained.reserve(self.arms.iter().flatten().count())?;
-        let mut next = Self { row: untrained.row, ..self.clone() };
+        let mut next = Self { row: untrained.row, settings: untrained.settings, ..self.clone() };
         next.arms.iter_mut().flatten().for_each(|arm| arm.moments = arm.moments.grown(count));
         let mut zero = Extremes::default();
         if self.count > 0 {
@@ -42,14 +42,14 @@ impl Tuning {
         next.scaling.gains = self.scaling.gains.inserted(dim, count, 0.0);
         let widest = self.variances[..dim].iter().copied().fold(0.0, f64::max);
         next.variances.splice(dim..dim, vec![widest; count]);
-        next.epoch += 1;
+
         let posterior = next.solve(&Cancel::never())?;
         Ok((next, posterior))
     }
 
     /// Refuses data whose sums cannot be added exactly.
     pub fn check_mergeable(&self) -> Result<()> {
-        Prior::flat(self.dim())?.with_discount(self.discount)?.check_mergeable()
+        self.settings.check_mergeable()
     }
 
     /// A refit of these data with what `other` has learnt since `base`.
@@ -65,7 +65,7 @@ impl Tuning {
             return Err(not_a_base());
         }
         limits::reserve("the merge", self.bytes() + other.bytes())?;
-        let mut next = Self { epoch: self.epoch, ..self.blank(0)? };
+        let mut next = self.blank(0);
         for (at, places) in arms.iter().enumerate() {
             cancel.check()?;
             let (own, added) = (self.arm(places.own), other.arm(places.other));

@@ -36,7 +36,7 @@ impl Tuning {
     /// Roughly the nanoseconds for which the next update will pause, unless its row is far out.
     #[inline]
     pub fn pause_cost(&self) -> f64 {
-        let renews = self.weight_scale > MOST_VARIANCE_RATIO * self.discount;
+        let renews = self.weight_scale > MOST_VARIANCE_RATIO * self.settings.discount();
         if renews || self.count + 1 >= self.due { self.refit_cost() } else { 0.0 }
     }
 
@@ -64,7 +64,7 @@ impl Tuning {
         let is_far = has_new_extreme
             && (0..dim).filter(is_new_extreme).any(|j| self.scaling.is_far(j, self.row[j]));
         let is_due = is_far || self.count + 1 >= self.due;
-        let weight_scale = self.weight_scale / self.discount;
+        let weight_scale = self.weight_scale / self.settings.discount();
         let centred = reward - self.scaling.baseline;
         let weight =
             (weight * weight_scale * self.scaling.weight_limit(&self.row)).max(LEAST_WEIGHT);

@@ -41,10 +41,11 @@ pub struct Tuning {
     count: u64,
     /// The count at which to refit.
     due: u64,
-    discount: f64,
+    /// Only its dimension and its discount are used.
+    settings: Prior,
     /// What the latest row's weight was multiplied by, in place of fading all rows before it.
     weight_scale: f64,
-    /// Rises whenever the scaling changes.
+    /// Rises whenever learning changes the scaling. A grown or merged copy gets new caches instead.
     epoch: u64,
     /// Workspace for the features and the reward of one observation.
     row: Padded,
@@ -78,7 +79,7 @@ impl Tuning {
             variances: evidence::first_guess(dim, 1.0),
             count: 0,
             due: 1,
-            discount: prior.discount(),
+            settings: prior.clone(),
             weight_scale: 1.0,
             epoch: 0,
             row: Padded::zeros(dim + 1),
@@ -86,8 +87,8 @@ impl Tuning {
     }
 
     /// The same settings for this many arms, with no data.
-    pub fn blank(&self, arms: usize) -> Result<Self> {
-        Ok(Self::new(&Prior::flat(self.dim())?.with_discount(self.discount)?, arms))
+    pub fn blank(&self, arms: usize) -> Self {
+        Self::new(&self.settings, arms)
     }
 
     /// The number of raw features.
@@ -155,18 +156,26 @@ impl Tuning {
 
     /// The posterior under the present units and prior.
     fn solve(&mut self, cancel: &Cancel) -> Result<Posterior> {
+        let pooled = self.pooled();
+        self.posterior(&pooled, cancel)
+    }
+
+    /// Does the fading that is owed, and pools the arms.
+    fn pooled(&mut self) -> Pooled {
         self.fade(1.0);
-        let arms = self.moments();
-        let pooled = Pooled::new(self.dim() + 1, arms.iter().flatten().copied());
-        let solutions = evidence::solve_all(&arms, &self.scaling, &self.variances, cancel)?;
-        Ok(Posterior::new(self, &pooled, solutions))
+        Pooled::new(self.dim() + 1, self.arms.iter().flatten().map(|arm| &arm.moments))
+    }
+
+    fn posterior(&self, pooled: &Pooled, cancel: &Cancel) -> Result<Posterior> {
+        let solutions =
+            evidence::solve_all(&self.moments(), &self.scaling, &self.variances, cancel)?;
+        Ok(Posterior::new(self, pooled, solutions))
     }
 
     /// Learns the units and the prior afresh, and returns the posterior under them.
     fn refit(&mut self, cancel: &Cancel) -> Result<Posterior> {
-        self.fade(1.0);
+        let pooled = self.pooled();
         let (dim, arms) = (self.dim(), self.moments());
-        let pooled = Pooled::new(dim + 1, arms.iter().flatten().copied());
         let (scaling, total) = Scaling::new(&self.extremes, &pooled);
         let mut prior = evidence::first_guess(dim, total);
         for _ in (0..evidence::STEPS).filter(|_| pooled.variances[dim] > 1e-200) {
@@ -175,6 +184,6 @@ impl Tuning {
         }
         (self.scaling, self.variances, self.epoch) = (scaling, prior, self.epoch + 1);
         self.due = self.count + ((pooled.rows / 2.0) as u64).max(1);
-        self.solve(cancel)
+        self.posterior(&pooled, cancel)
     }
 }

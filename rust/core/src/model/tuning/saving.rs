@@ -9,7 +9,7 @@ use crate::format::{Floats, counter, expect, stored, within};
 use crate::kernel::{Padded, Symmetric};
 use crate::model::arms::Provenance;
 use crate::model::forgetting::MOST_VARIANCE_RATIO;
-use crate::model::prior::Prior;
+
 use crate::{Result, limits};
 
 /// Beyond any feature or reward, and any mean or difference of them.
@@ -50,10 +50,10 @@ impl Tuning {
         let stored::Tuning { baseline, weight_scale, .. } = stored;
         let dim = stored.extremes.len();
         expect(dim >= self.dim(), "dim")?;
-        Prior::flat(self.dim())?.grown(dim - self.dim())?;
+        let settings = self.settings.grown(dim - self.dim())?;
         let count = counter("count", stored.count)?;
         expect(baseline.abs() <= MOST_VALUE, "baseline")?;
-        let most_scale = if self.discount < 1.0 { MOST_VARIANCE_RATIO } else { 1.0 };
+        let most_scale = if self.settings.discount() < 1.0 { MOST_VARIANCE_RATIO } else { 1.0 };
         expect((1.0..=most_scale).contains(&weight_scale), "weight_scale")?;
         let column = |stored: Floats| {
             let (mut extremes, len) = (Extremes::default(), stored.count());
@@ -101,7 +101,7 @@ impl Tuning {
             count,
             due: counter("due", stored.due)?,
             weight_scale,
-            discount: self.discount,
+            settings,
             epoch: 0,
             row: Padded::zeros(dim + 1),
         })

@@ -70,7 +70,7 @@ impl SelfTuning<Linear> {
     /// The same rule and settings, with a model for each arm.
     pub(crate) fn per_arm(&self, arms: usize, intercept: bool) -> Result<SelfTuning<PerArm>> {
         let inner = self.inner.per_arm(arms, false)?;
-        Ok(SelfTuning::of(self.tuning.blank(arms)?, inner, intercept))
+        Ok(SelfTuning::of(self.tuning.blank(arms), inner, intercept))
     }
 }
 
